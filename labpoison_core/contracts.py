@@ -1,0 +1,145 @@
+"""What an attack, a defence and a source of data must provide."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Protocol, get_args
+
+from typing_extensions import TypeVar
+
+from labpoison_core.settings import Count, Method, NonNegative, Positive, tuned
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+    from labpoison_core.arrays import Arrays, Ints
+    from labpoison_core.data.graph import Graph
+    from labpoison_core.nn.model import Model
+    from labpoison_core.protocol.flips import Flips
+    from labpoison_core.protocol.views import AttackerView, DefenderView
+
+Knowledge = Literal["full", "predicted", "no-graph"]
+
+# The defaults are those of node classification; other tasks bring their own types.
+SeenT = TypeVar("SeenT", default="AttackerView")
+PoisonT = TypeVar("PoisonT", default="Flips")
+GivenT = TypeVar("GivenT", default="DefenderView")
+PredictorT = TypeVar("PredictorT", default="Predictor")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attack(Method, ABC, Generic[SeenT, PoisonT]):
+    """A way to spend a budget of flips. Nothing survives between calls.
+
+    Attributes
+    ----------
+    task
+        The kind of dataset that it attacks.
+    knowledge
+        The threat models under which it can work.
+    adaptive
+        Whether it is aimed at one victim, which it then finds in ``view.victim``.
+    """
+
+    task: ClassVar[str] = "node"
+    knowledge: ClassVar[tuple[Knowledge, ...]] = get_args(Knowledge)
+    adaptive: ClassVar[bool] = False
+
+    @abstractmethod
+    def propose(self, view: SeenT, flips: int, rng: Generator) -> PoisonT:
+        """Return a poison of at most `flips` changes (never 0); the evaluator verifies it."""
+
+    def check(self, *, labeled: int, classes: int, flips: int, victim: Defense | None) -> None:
+        """Raise `LabpoisonError` if the attack cannot run. Called before any work starts."""
+
+
+class Predictor(Protocol):
+    """A trained node classifier."""
+
+    def predict(self, nodes: Ints) -> Ints:
+        """Return the class of each node."""
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The `Predictor` of a defence that classifies every node at once."""
+
+    classes: Ints
+
+    def predict(self, nodes: Ints) -> Ints:
+        return self.classes[nodes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defense(Method, ABC, Generic[GivenT, PredictorT]):
+    """Whatever the defender trains. Settings declared with `tuned` form its search space.
+
+    Attributes
+    ----------
+    task
+        The kind of dataset that it learns from.
+    validates
+        False declines folds and tuning: it is fitted once, with every label for training.
+    """
+
+    task: ClassVar[str] = "node"
+    validates: ClassVar[bool] = True
+
+    @abstractmethod
+    def fit(self, view: GivenT, rng: Generator) -> PredictorT:
+        """Learn from labels that may be poisoned."""
+
+    @classmethod
+    def prepare(cls, graph: Graph, num_classes: int, rng: Generator) -> Arrays:
+        """Do the work that needs no labels, once a graph; `fit` gets it as ``view.prepared``."""
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralDefense(Defense):
+    """A defence that supplies a differentiable model and leaves training to the core."""
+
+    learning_rate: Positive = tuned(0.01, among=(0.01, 0.05, 0.08, 0.1))
+    weight_decay: NonNegative = tuned(5e-4, among=(0.0, 5e-5, 5e-4, 5e-3))
+    epochs: Count = 1000
+    patience: Count = 100
+
+    @abstractmethod
+    def build(self, view: DefenderView) -> Model:
+        """Return an untrained model. Torch's random state is seeded for the call."""
+
+    def fit(self, view: DefenderView, rng: Generator) -> Predictor:
+        from labpoison_core.nn.trainer import train
+
+        return train(self.untuned(), view, rng)
+
+
+class Dataset(ABC):
+    """Labelled data for one kind of task."""
+
+    task: ClassVar[str]
+    name: str
+    class_names: tuple[str, ...]
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.class_names)
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A hash of everything that results depend on."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Say in one line what was read and what was changed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetSource(Method, ABC):
+    """A dataset that is known by name."""
+
+    @abstractmethod
+    def load(self) -> Dataset:
+        """Read, download or generate the data."""

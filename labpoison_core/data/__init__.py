@@ -1,0 +1,1 @@
+"""Graphs, labelled datasets and where they come from."""

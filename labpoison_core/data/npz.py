@@ -1,0 +1,58 @@
+"""Read the .npz layout of the citation benchmarks."""
+
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+from numpy.lib.npyio import NpzFile
+from scipy import sparse
+
+from labpoison_core.data.nodes import NodeDataset
+from labpoison_core.errors import DataError, describe
+
+
+def read_npz(path: Path, name: str | None = None) -> NodeDataset:
+    """Read ``labels``, the matrix ``adj`` and, if there, ``attr`` and ``class_names``.
+
+    A matrix is stored as ``adj_data``, ``adj_indices``, ``adj_indptr`` and ``adj_shape``, as
+    ``adj_matrix.data`` and so on, or whole as ``adj_matrix``. No pickle is ever loaded.
+    """
+    try:
+        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
+            adjacency = _matrix(arrays, "adj")
+            if adjacency is None or "labels" not in arrays:
+                raise DataError(
+                    f"{path} needs the arrays adj_data, adj_indices, adj_indptr, adj_shape and "
+                    f"labels, but holds: {', '.join(arrays) or 'nothing'}."
+                )
+            return NodeDataset.from_arrays(
+                name or str(path),
+                adjacency,
+                arrays["labels"],
+                features=_matrix(arrays, "attr"),
+                class_names=_class_names(arrays),
+            )
+    except (OSError, EOFError, ValueError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(f"{path} is damaged or not a graph in .npz ({describe(error)}).") from None
+
+
+def _matrix(arrays: NpzFile[Any], stem: str) -> Any:
+    for prefix in (f"{stem}_", f"{stem}_matrix."):
+        keys = [prefix + part for part in ("data", "indices", "indptr", "shape")]
+        missing = [key for key in keys if key not in arrays]
+        if not missing:
+            data, indices, indptr, shape = (arrays[key] for key in keys)
+            matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape))
+            matrix.check_format(full_check=True)
+            return matrix
+        if missing != keys:
+            raise ValueError(f"{missing[0]} is missing")
+    return arrays.get(f"{stem}_matrix")
+
+
+def _class_names(arrays: NpzFile[Any]) -> list[str] | None:
+    try:
+        return [str(name) for name in arrays["class_names"].astype(str)]
+    except (KeyError, ValueError):  # Absent or pickled: the classes go by their numbers.
+        return None

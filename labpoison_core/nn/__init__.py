@@ -1,0 +1,1 @@
+"""The one training path: sparse operations, receptive fields, layers and the trainer."""

@@ -1,0 +1,66 @@
+"""The part of a graph that some nodes' outputs depend on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labpoison_core.arrays import Ints
+from labpoison_core.data.graph import Graph, Sparse
+from labpoison_core.nn.sparse import SparseMatrix
+
+DENSE_ABOVE = 0.5  # The share of non-zero features above which they are held densely.
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Some nodes and, on demand, their receptive field.
+
+    A model computes only what its target nodes need: with ``h`` holding one row for each node
+    of ``field.wider``, ``field.propagation @ h`` holds one for each node of ``field``.
+    """
+
+    graph: Graph
+    nodes: Ints
+    device: str = "cpu"
+    dtype: torch.dtype = torch.float32
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @cached_property
+    def wider(self) -> Field:
+        """These nodes, in the same order, followed by their other neighbours."""
+        added = np.setdiff1d(self.graph.adjacency[self.nodes].indices, self.nodes)
+        return replace(self, nodes=np.r_[self.nodes, added]) if len(added) else self
+
+    @cached_property
+    def features(self) -> SparseMatrix | Tensor:
+        """The nodes' features, to be used as ``field.features @ weight``."""
+        rows = self.graph.features[self.nodes]
+        if rows.nnz > DENSE_ABOVE * len(self) * self.graph.num_features:
+            return torch.tensor(rows.toarray(), device=self.device, dtype=self.dtype)
+        return SparseMatrix(rows, self.device, self.dtype)
+
+    @cached_property
+    def propagation(self) -> SparseMatrix:
+        """The `block` of the GCN's normalised adjacency matrix."""
+        return self.block(self.graph.propagation)
+
+    def block(self, matrix: Sparse) -> SparseMatrix:
+        """Cut a nodes x nodes matrix down to these nodes' rows and the columns of `wider`."""
+        return SparseMatrix(matrix[self.nodes][:, self.wider.nodes], self.device, self.dtype)
+
+
+def field_of(graph: Graph, nodes: Ints, device: str = "cpu") -> Field:
+    """Return the field of `nodes`, shared with recent calls: every trial needs the same few."""
+    return _recent_field(graph, np.asarray(nodes, np.intp).tobytes(), device)
+
+
+@lru_cache(maxsize=12)
+def _recent_field(graph: Graph, nodes: bytes, device: str) -> Field:
+    return Field(graph, np.frombuffer(nodes, np.intp).copy(), device)

@@ -1,0 +1,60 @@
+"""Layers that models are built from."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labpoison_core.nn.sparse import SparseMatrix
+
+
+def glorot(*shape: int) -> nn.Parameter:
+    """Return a weight for ``x @ weight``, initialised as PyG's convolutions are."""
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(shape)))
+
+
+class Affine(nn.Module):
+    """``x @ weight + bias``, for sparse or dense ``x``."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = glorot(inputs, outputs)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: SparseMatrix | Tensor) -> Tensor:
+        if isinstance(x, Tensor):
+            return torch.addmm(self.bias, x, self.weight)
+        return x @ self.weight + self.bias
+
+
+class GraphConv(Affine):
+    """``propagation @ x @ weight + bias``, multiplied in the cheaper order."""
+
+    def forward(self, x: SparseMatrix | Tensor, propagation: SparseMatrix) -> Tensor:  # type: ignore[override]
+        rows, columns = propagation.matrix.shape
+        if isinstance(x, Tensor) and 2 * rows < columns:
+            return super().forward(propagation @ x)
+        return propagation @ (x @ self.weight) + self.bias
+
+
+class Dropout(nn.Module):
+    """Dropout that, on a CPU, cuts its masks from raw random bits, 16 an entry.
+
+    That is many times faster than torch's. The bits are seeded from torch's random state when
+    the layer is built.
+    """
+
+    def __init__(self, probability: float) -> None:
+        super().__init__()
+        self.probability = probability
+        self.bits = np.random.SFC64(int(torch.randint(2**62, ())))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.probability:
+            return x
+        if not x.is_cpu:
+            return nn.functional.dropout(x, self.probability)
+        size = x.numel()
+        draws = self.bits.random_raw((size + 3) // 4).view(np.uint16)[:size]
+        mask = (draws >= int(self.probability * 2**16)).astype(np.float32)
+        mask *= 1 / (1 - self.probability)
+        return x * torch.from_numpy(mask.reshape(x.shape))

@@ -1,0 +1,55 @@
+"""Products of a constant sparse matrix and a dense one, differentiable any number of times."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from labpoison_core.data.graph import Sparse
+
+
+class SparseMatrix:
+    """A SciPy matrix on a torch device, for ``matrix @ dense``.
+
+    The product is an ``embedding_bag``, several times faster on a CPU than torch's sparse
+    tensors. Its derivative is the same product with the transpose.
+    """
+
+    def __init__(
+        self, matrix: Sparse, device: str = "cpu", dtype: torch.dtype = torch.float32
+    ) -> None:
+        self.matrix, self.device, self.dtype = matrix, device, dtype
+        self.offsets = torch.tensor(matrix.indptr.astype(np.int32), device=device)
+        self.columns = torch.tensor(matrix.indices.astype(np.int32), device=device)
+        self.values = torch.tensor(matrix.data, device=device, dtype=dtype)
+
+    @cached_property
+    def T(self) -> SparseMatrix:  # noqa: N802
+        return SparseMatrix(sparse.csr_array(self.matrix.T), self.device, self.dtype)
+
+    def times(self, dense: Tensor, values: Tensor) -> Tensor:
+        """Multiply, outside autograd, with `values` in place of the stored entries."""
+        dense = dense.detach().contiguous()  # Without a gradient, torch skips its bookkeeping.
+        bags = torch.embedding_bag(dense, self.columns, self.offsets, False, 0, False, values, True)
+        return bags[0]
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        if dense.requires_grad and torch.is_grad_enabled():
+            return _Product.apply(self, dense)  # type: ignore[no-any-return]
+        return self.times(dense, self.values)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: SparseMatrix, dense: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        return matrix.times(dense, matrix.values)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.matrix.T @ gradients[0]

@@ -1,0 +1,34 @@
+"""The GCN, the faithful protocol, the benchmark graphs and the readers of .npz and PyG data."""
+
+from pathlib import Path
+
+from labpoison_core.contracts import Dataset, DatasetSource, Defense
+from labpoison_core.data.sources import Citeseer, CoraML, Demo, PolBlogs
+from labpoison_core.gcn import GCN
+from labpoison_core.hooks import hookimpl
+from labpoison_core.protocol.faithful import Faithful
+
+
+@hookimpl
+def labpoison_defenses() -> list[type[Defense]]:
+    return [GCN]
+
+
+@hookimpl
+def labpoison_evaluators() -> list[type[Faithful]]:
+    return [Faithful]
+
+
+@hookimpl
+def labpoison_datasets() -> list[type[DatasetSource]]:
+    return [Demo, CoraML, Citeseer, PolBlogs]
+
+
+@hookimpl(trylast=True)
+def labpoison_read(source: object) -> Dataset | None:
+    from labpoison_core.data.npz import read_npz
+    from labpoison_core.data.pyg import from_pyg
+
+    if isinstance(source, Path) and source.suffix.lower() == ".npz":
+        return read_npz(source)
+    return from_pyg(source) if hasattr(source, "edge_index") else None

@@ -1,0 +1,1 @@
+"""The faithful protocol: splits, budgets, views, poisons and tuning."""

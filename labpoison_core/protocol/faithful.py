@@ -1,0 +1,109 @@
+"""The evaluator of node classifiers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from labpoison_core.contracts import Defense
+from labpoison_core.errors import LabpoisonError
+from labpoison_core.evaluator import Evaluator
+from labpoison_core.run.jobs import Job
+
+if TYPE_CHECKING:
+    from labpoison_core.contracts import Attack, Knowledge
+    from labpoison_core.data.nodes import NodeDataset
+    from labpoison_core.protocol.export import PoisonedLabels
+    from labpoison_core.run.jobs import Result
+    from labpoison_core.study import Protocol
+
+
+@dataclass(frozen=True, kw_only=True)
+class Faithful(Evaluator["NodeDataset"]):
+    """Random splits, poisoned validation labels and a tuned defender (Lingam et al. 2024)."""
+
+    name: ClassVar[str] = "faithful"
+    task: ClassVar[str] = "node"
+    default_defense: ClassVar[str] = "gcn"
+    is_default: ClassVar[bool] = True
+
+    def poisonable(self, dataset: NodeDataset, protocol: Protocol, split: int) -> int:
+        from labpoison_core.protocol.splits import draw_split
+
+        return len(draw_split(dataset, protocol.sampling(split)).poisonable)
+
+    def poison_job(
+        self,
+        dataset: NodeDataset,
+        protocol: Protocol,
+        split: int,
+        attack: Attack,
+        flips: int,
+        victim: Defense | None,
+    ) -> Job:
+        from labpoison_core.protocol import steps
+
+        if protocol.knowledge == "no-graph" and not dataset.graph.has_features:
+            raise LabpoisonError(
+                f"--knowledge no-graph builds a graph from features, and {dataset.name} has none."
+            )
+        arguments = {
+            "sampling": protocol.sampling(split),
+            "attack": attack,
+            "flips": flips,
+            "knowledge": protocol.knowledge,
+            "victim": victim,
+            "device": protocol.device,
+        }
+        needs = _preparation(dataset, protocol, victim, protocol.knowledge)
+        return Job(steps.poison, dataset, arguments, needs)
+
+    def fit_job(
+        self,
+        dataset: NodeDataset,
+        protocol: Protocol,
+        split: int,
+        defense: Defense,
+        poison: Job | None,
+    ) -> Job:
+        from labpoison_core.protocol import steps
+
+        arguments = {
+            "sampling": protocol.sampling(split),
+            "defense": defense,
+            "trials": protocol.trials,
+            "folds": protocol.folds,
+            "device": protocol.device,
+        }
+        needs = _preparation(dataset, protocol, defense, "full")
+        return Job(steps.fit, dataset, arguments, needs | ({"poison": poison} if poison else {}))
+
+    def export(
+        self, dataset: NodeDataset, protocol: Protocol, split: int, poison: Result | None
+    ) -> PoisonedLabels:
+        from labpoison_core.protocol.export import PoisonedLabels
+        from labpoison_core.protocol.splits import draw_split
+        from labpoison_core.protocol.steps import poisoned_labels
+
+        nodes = draw_split(dataset, protocol.sampling(split)).labeled
+        return PoisonedLabels(
+            nodes=dataset.node_ids[nodes],
+            labels=dataset.labels[nodes],
+            poisoned_labels=poisoned_labels(dataset, poison)[nodes],
+            class_names=dataset.class_names,
+        )
+
+
+def _preparation(
+    dataset: NodeDataset, protocol: Protocol, defense: Defense | None, knowledge: Knowledge
+) -> dict[str, Job]:
+    from labpoison_core.protocol import steps
+
+    if defense is None or defense.prepare.__code__ is Defense.prepare.__code__:
+        return {}
+    arguments = {
+        "defense": type(defense),
+        "knowledge": "no-graph" if knowledge == "no-graph" else "full",
+        "seed": protocol.seed,
+    }
+    return {"prepared": Job(steps.prepare, dataset, arguments)}

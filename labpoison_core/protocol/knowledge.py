@@ -1,0 +1,53 @@
+"""Build the attacker's view from what the threat model grants."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from labpoison_core.contracts import Knowledge
+from labpoison_core.data.graph import Graph, undirected
+from labpoison_core.data.nodes import NodeDataset
+from labpoison_core.gcn import GCN
+from labpoison_core.nn.similarity import most_similar
+from labpoison_core.protocol.splits import Split
+from labpoison_core.protocol.views import AttackerView
+
+NEIGHBOURS = 20
+STAND_IN = GCN(epochs=200).untuned()
+
+
+def attacker_view(
+    dataset: NodeDataset,
+    split: Split,
+    knowledge: Knowledge,
+    rng: np.random.Generator,
+    device: str = "cpu",
+) -> AttackerView:
+    """Return the view of one split. `rng` seeds the model that stands in for test labels."""
+    view = AttackerView(
+        graph=known_graph(dataset.graph, knowledge),
+        num_classes=dataset.num_classes,
+        train_nodes=split.poisonable,
+        train_labels=dataset.labels[split.poisonable],
+        test_nodes=split.test,
+        test_labels=dataset.labels[split.test],
+        knowledge=knowledge,
+        device=device,
+    )
+    if knowledge == "predicted":
+        return replace(view, test_labels=STAND_IN.fit(view.for_training(), rng).predict(split.test))
+    return view
+
+
+def known_graph(graph: Graph, knowledge: Knowledge) -> Graph:
+    return _feature_graph(graph) if knowledge == "no-graph" else graph
+
+
+@lru_cache(maxsize=1)
+def _feature_graph(graph: Graph) -> Graph:
+    """Join each node to its nearest neighbours by the cosine of their features."""
+    nodes = np.arange(graph.num_nodes)
+    nearest = most_similar(graph.features, nodes, nodes, NEIGHBOURS)
+    adjacency = undirected(np.repeat(nodes, nearest.shape[1]), nearest.ravel(), len(nodes))
+    return replace(graph, adjacency=adjacency)

@@ -1,0 +1,116 @@
+"""The jobs of the faithful protocol: prepare, poison, fit."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from labpoison_core.arrays import Ints
+from labpoison_core.contracts import Attack, Defense, Knowledge, Predictor
+from labpoison_core.data.nodes import NodeDataset
+from labpoison_core.errors import LabpoisonError
+from labpoison_core.protocol.flips import Flips, check_flips
+from labpoison_core.protocol.knowledge import attacker_view, known_graph
+from labpoison_core.protocol.splits import Split, draw_half, draw_split
+from labpoison_core.protocol.tuning import tune
+from labpoison_core.protocol.views import DefenderView
+from labpoison_core.run.jobs import Result
+from labpoison_core.seeds import stream
+from labpoison_core.study import Sampling
+
+
+def prepare(
+    dataset: NodeDataset, *, defense: type[Defense], knowledge: Knowledge, seed: int
+) -> Result:
+    graph = known_graph(dataset.graph, knowledge)
+    return Result({}, defense.prepare(graph, dataset.num_classes, stream(seed, "prepare")))
+
+
+def poison(
+    dataset: NodeDataset,
+    *,
+    sampling: Sampling,
+    attack: Attack,
+    flips: int,
+    knowledge: Knowledge,
+    victim: Defense | None,
+    device: str,
+    prepared: Result | None = None,
+) -> Result:
+    split = draw_split(dataset, sampling)
+    view = attacker_view(dataset, split, knowledge, sampling.stream("stand-in"), device)
+    view = replace(view, victim=victim, prepared=prepared.arrays if prepared else {})
+    checked = check_flips(
+        attack.propose(view, flips, sampling.stream("attack")),
+        labels=dataset.labels,
+        poisonable=split.poisonable,
+        num_classes=dataset.num_classes,
+        budget=flips,
+    )
+    return Result({"flips": len(checked)}, {"nodes": checked.nodes, "labels": checked.labels})
+
+
+def fit(
+    dataset: NodeDataset,
+    *,
+    sampling: Sampling,
+    defense: Defense,
+    trials: int,
+    folds: int,
+    device: str,
+    poison: Result | None = None,
+    prepared: Result | None = None,
+) -> Result:
+    """Tune on the poisoned labels; only then touch the test labels, to score the winner."""
+    split = draw_split(dataset, sampling)
+    labels = poisoned_labels(dataset, poison)
+    views = []
+    for validation in _validation_sets(split, labels, defense, folds, sampling):
+        train = np.setdiff1d(split.labeled, validation)
+        views.append(
+            DefenderView(
+                graph=dataset.graph,
+                num_classes=dataset.num_classes,
+                train_nodes=train,
+                train_labels=labels[train],
+                validation_nodes=validation,
+                validation_labels=labels[validation],
+                prepared=prepared.arrays if prepared else {},
+                device=device,
+            )
+        )
+    tuned = tune(
+        defense if defense.validates else defense.untuned(), views, trials, sampling.stream
+    )
+    predictions = np.stack([_predict(predictor, split.test) for predictor in tuned.predictors])
+    accuracies = (predictions == dataset.labels[split.test]).mean(axis=1)
+    values = {
+        "accuracy": float(accuracies.mean()),
+        "fold_accuracies": accuracies.tolist(),
+        "validation_accuracy": tuned.best.accuracy,
+        "chosen": tuned.best.settings,
+        "failed_trials": sum(trial.error is not None for trial in tuned.trials),
+    }
+    arrays = {"test_nodes": split.test, "predictions": predictions.astype(np.int32)}
+    return Result(values, arrays, record={"trials": [asdict(trial) for trial in tuned.trials]})
+
+
+def poisoned_labels(dataset: NodeDataset, poison: Result | None) -> Ints:
+    return Flips(**poison.arrays).applied_to(dataset.labels) if poison else dataset.labels
+
+
+def _validation_sets(
+    split: Split, labels: Ints, defense: Defense, folds: int, sampling: Sampling
+) -> list[Ints]:
+    if not defense.validates:
+        return [split.labeled[:0]]
+    if split.validation is not None:
+        return [split.validation]
+    halves = (draw_half(labels[split.labeled], sampling.stream("fold", i)) for i in range(folds))
+    return [split.labeled[half] for half in halves]
+
+
+def _predict(predictor: Predictor, nodes: Ints) -> Ints:
+    classes = np.asarray(predictor.predict(nodes))
+    if classes.shape != nodes.shape or classes.dtype.kind not in "iu":
+        raise LabpoisonError("The defence's predict must return one integer class for each node.")
+    return classes

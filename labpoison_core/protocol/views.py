@@ -1,0 +1,92 @@
+"""What the attacker and the defender are handed, and nothing more."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from labpoison_core.arrays import Arrays, Ints
+
+if TYPE_CHECKING:
+    from labpoison_core.contracts import Defense, Knowledge
+    from labpoison_core.data.graph import Graph
+
+
+def _no_nodes() -> Ints:
+    return np.empty(0, np.intp)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _View:
+    graph: Graph
+    num_classes: int
+    train_nodes: Ints
+    train_labels: Ints
+    prepared: Arrays = field(default_factory=dict)
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        # Copies: whoever gets the view can change nothing that another job will see.
+        for name, value in list(vars(self).items()):
+            if isinstance(value, np.ndarray):
+                object.__setattr__(self, name, value.copy())
+
+
+@dataclass(frozen=True, kw_only=True)
+class DefenderView(_View):
+    """One fold of possibly poisoned labels. No other label can be reached from it.
+
+    Attributes
+    ----------
+    prepared
+        What the defence's `prepare` returned for this graph.
+    """
+
+    validation_nodes: Ints = field(default_factory=_no_nodes)
+    validation_labels: Ints = field(default_factory=_no_nodes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttackerView(_View):
+    """What the threat model grants the attacker.
+
+    Attributes
+    ----------
+    graph
+        Under ``no-graph``, a nearest-neighbour graph of the features.
+    train_nodes, train_labels
+        The labels that may be flipped. The defender will use them to train and to validate.
+    test_nodes, test_labels
+        The nodes that accuracy is measured on. Under ``predicted`` their labels are a clean
+        model's predictions.
+    victim, prepared
+        For an adaptive attack, the untrained defence and what its `prepare` returned.
+    """
+
+    test_nodes: Ints
+    test_labels: Ints
+    knowledge: Knowledge = "full"
+    victim: Defense | None = None
+
+    @property
+    def degree(self) -> Ints:
+        return self.graph.degree
+
+    @property
+    def classes_by_size(self) -> Ints:
+        """The classes, largest first among all the labels in view; ties go to the lower index."""
+        labels = np.r_[self.train_labels, self.test_labels]
+        return np.argsort(-np.bincount(labels, minlength=self.num_classes), kind="stable")
+
+    def for_training(self) -> DefenderView:
+        """Return a view for the attacker's own models, with all its labels for training."""
+        return DefenderView(
+            graph=self.graph,
+            num_classes=self.num_classes,
+            train_nodes=self.train_nodes,
+            train_labels=self.train_labels,
+            prepared=self.prepared,
+            device=self.device,
+        )

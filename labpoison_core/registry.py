@@ -1,0 +1,148 @@
+"""Find the installed plugins, and the methods that they register."""
+
+import inspect
+import logging
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import pluggy
+
+from labpoison_core import hooks
+from labpoison_core.contracts import Attack, DatasetSource, Defense
+from labpoison_core.errors import LabpoisonError, describe
+from labpoison_core.evaluator import Evaluator
+from labpoison_core.settings import Method, suggest
+
+log = logging.getLogger("labpoison")
+
+KINDS: dict[str, type[Method]] = {
+    "attack": Attack,
+    "defense": Defense,
+    "evaluator": Evaluator,
+    "dataset": DatasetSource,
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A registered class and the plugin that supplied it."""
+
+    method: type[Any]
+    plugin: str
+
+    def __str__(self) -> str:
+        return f"{self.method.__module__}.{self.method.__qualname__} (plugin '{self.plugin}')"
+
+
+class Registry:
+    """A set of plugins. One that is broken is named in a warning and left out."""
+
+    def __init__(self) -> None:
+        self.manager = pluggy.PluginManager("labpoison")
+        self.manager.add_hookspecs(hooks)
+        self._entries: dict[str, list[Entry]] = {kind: [] for kind in KINDS}
+        self.commands: list[Any] = []
+
+    def load(self, point: EntryPoint) -> None:
+        try:
+            self.add(point.load(), point.name)
+        except Exception as error:
+            log.warning(
+                "Plugin '%s' (%s) failed to load and is left out: %s. If its files are missing, "
+                "reinstall %s with pip's --force-reinstall --no-deps.",
+                point.name,
+                point.value,
+                describe(error).rstrip("."),
+                point.dist.name if point.dist else "it",
+            )
+
+    def add(self, plugin: object, name: str) -> None:
+        """Register all that a module's hooks return or, if anything is amiss, nothing."""
+        if self.manager.is_registered(plugin):
+            return  # The full distribution and a plugin's own both name the same module.
+        while self.manager.has_plugin(name):
+            name += "'"
+        self.manager.register(plugin, name)
+        try:
+            self.manager.check_pending()
+            found = {kind: self._call(plugin, f"labpoison_{kind}s") for kind in KINDS}
+            for kind, methods in found.items():
+                for method in methods:
+                    _check_class(method, KINDS[kind])
+            self.commands += self._call(plugin, "labpoison_commands")
+        except Exception:
+            self.manager.unregister(plugin)
+            raise
+        for kind, methods in found.items():
+            self._entries[kind] += [Entry(method, name) for method in methods]
+
+    def _call(self, plugin: object, hook: str) -> list[Any]:
+        others = self.manager.get_plugins() - {plugin}
+        return [item for items in self.manager.subset_hook_caller(hook, others)() for item in items]
+
+    def entries(self, kind: str) -> dict[str, Entry]:
+        """Every attack, defense, evaluator or dataset, by name."""
+        table: dict[str, Entry] = {}
+        for entry in sorted(self._entries[kind], key=lambda entry: entry.method.name):
+            first = table.setdefault(entry.method.name, entry)
+            if first.method is not entry.method:
+                raise LabpoisonError(
+                    f"Both {first} and {entry} claim the {kind} name '{entry.method.name}'. "
+                    "Rename or uninstall one."
+                )
+        return table
+
+    def resolve(self, kind: str, spec: object) -> Any:
+        """Turn ``name:key=value,...`` into an instance; pass an instance through."""
+        if isinstance(spec, KINDS[kind]):
+            _check_class(type(spec), KINDS[kind])
+            return spec
+        if not isinstance(spec, str):
+            raise LabpoisonError(f"Give the {kind} as a name or an instance, not {spec!r}.")
+        name, _, settings = spec.partition(":")
+        table = self.entries(kind)
+        if name not in table:
+            raise LabpoisonError(f"Unknown {kind} '{name}'. {suggest(name, table)}")
+        return table[name].method.parse(settings)
+
+
+def _check_class(method: Any, base: type[Method]) -> None:
+    if not (isinstance(method, type) and issubclass(method, base)):
+        raise LabpoisonError(f"{method!r} is not a subclass of {base.__name__}.")
+    if not isinstance(getattr(method, "name", None), str):
+        raise LabpoisonError(f"{method.__qualname__} needs a class attribute 'name'.")
+    if inspect.isabstract(method):
+        missing = ", ".join(sorted(getattr(method, "__abstractmethods__", ())))
+        raise LabpoisonError(f"{method.__qualname__} does not define {missing}.")
+
+
+@cache
+def registry() -> Registry:
+    """Return the installed plugins."""
+    found = Registry()
+    for point in sorted(entry_points(group="labpoison"), key=lambda point: point.name):
+        found.load(point)
+    return found
+
+
+def list_methods(kind: str) -> list[dict[str, Any]]:
+    """Describe every registered ``attack``, ``defense``, ``evaluator`` or ``dataset``."""
+    return [
+        {
+            "name": name,
+            "plugin": entry.plugin,
+            "summary": entry.method.summary(),
+            "settings": entry.method.defaults(),
+        }
+        for name, entry in registry().entries(kind).items()
+    ]
+
+
+def list_plugins() -> list[dict[str, Any]]:
+    """Describe every plugin that loaded."""
+    return [
+        {"name": name, "plugin": name, "summary": (inspect.getdoc(plugin) or "").partition("\n")[0]}
+        for name, plugin in registry().manager.list_name_plugin()
+    ]

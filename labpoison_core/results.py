@@ -1,0 +1,165 @@
+"""Rows of results, and their summary across splits."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from labpoison_core.evaluator import Cell
+from labpoison_core.run.folder import FORMAT
+from labpoison_core.run.jobs import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition:
+    """What a row measures, apart from its split."""
+
+    dataset: str
+    attack: str
+    defense: str
+    victim: str | None
+    evaluator: str
+    budget: float
+    knowledge: str
+    pitfalls: list[str]
+    quick: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Condition):
+    """One cell. Accuracies run from 0 to 1, and are None where their job failed.
+
+    Attributes
+    ----------
+    flips
+        How many were spent.
+    details
+        Whatever else the jobs report, such as the ``chosen`` hyper-parameters.
+    jobs
+        The keys of the ``poison``, ``fit`` and ``clean`` jobs in the run folder.
+    """
+
+    split: int
+    flips: int | None
+    accuracy: float | None
+    clean_accuracy: float | None
+    attack_seconds: float
+    defense_seconds: float
+    status: Literal["ok", "failed"]
+    error: str | None
+    settings: dict[str, Any]
+    details: dict[str, Any]
+    jobs: dict[str, str]
+
+    @classmethod
+    def of(cls, cell: Cell, results: Mapping[str, Result]) -> "Row":
+        poison = results[cell.poison.key] if cell.poison else Result({"flips": 0})
+        fit, clean = results[cell.fit.key], results[cell.clean.key]
+        error = poison.error or fit.error or clean.error
+        details = poison.values | fit.values
+        jobs = {"poison": cell.poison, "fit": cell.fit, "clean": cell.clean}
+        return cls(
+            **cell.fields,
+            flips=details.pop("flips", None),
+            accuracy=details.pop("accuracy", None),
+            clean_accuracy=clean.values.get("accuracy"),
+            attack_seconds=poison.seconds,
+            defense_seconds=fit.seconds,
+            status="failed" if error else "ok",
+            error=error,
+            details=details,
+            jobs={role: job.key for role, job in jobs.items() if job},
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(Condition):
+    """Means over the `splits` that finished; `failed` counts the others.
+
+    Attributes
+    ----------
+    accuracy_std, clean_accuracy_std
+        Sample standard deviations across splits; None for a single split.
+    drop, drop_interval
+        Clean minus poisoned accuracy, paired by split, with Student's 95% interval.
+    """
+
+    splits: int
+    failed: int
+    flips: float | None
+    accuracy: float | None
+    accuracy_std: float | None
+    clean_accuracy: float | None
+    clean_accuracy_std: float | None
+    drop: float | None
+    drop_interval: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> "Summary":
+        done: list[Any] = [row for row in rows if row.status == "ok"]
+        poisoned, clean = [row.accuracy for row in done], [row.clean_accuracy for row in done]
+        drops = [row.clean_accuracy - row.accuracy for row in done]
+        return cls(
+            **_condition(rows[0]),
+            splits=len(done),
+            failed=len(rows) - len(done),
+            flips=_mean([row.flips for row in done]),
+            accuracy=_mean(poisoned),
+            accuracy_std=_std(poisoned),
+            clean_accuracy=_mean(clean),
+            clean_accuracy_std=_std(clean),
+            drop=_mean(drops),
+            drop_interval=interval(drops),
+        )
+
+
+@dataclass(frozen=True)
+class Report:
+    """The rows of a study, and the run folder that holds them, if any."""
+
+    rows: list[Row]
+    folder: Path | None = None
+
+    @cached_property
+    def summary(self) -> list[Summary]:
+        groups = defaultdict(list)
+        for row in self.rows:
+            groups[repr(_condition(row))].append(row)
+        return [Summary.of(rows) for rows in groups.values()]
+
+    @property
+    def failures(self) -> list[Row]:
+        return [row for row in self.rows if row.status == "failed"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``eval --json`` prints."""
+        return {
+            "format": FORMAT,
+            "rows": [asdict(row) for row in self.rows],
+            "summary": [asdict(summary) for summary in self.summary],
+        }
+
+
+def interval(values: list[float]) -> tuple[float, float] | None:
+    """Return Student's 95% interval of the mean, or None for fewer than two values."""
+    from scipy.special import stdtrit
+
+    if (spread := _std(values)) is None:
+        return None
+    half = float(stdtrit(len(values) - 1, 0.975)) * spread / len(values) ** 0.5
+    return statistics.fmean(values) - half, statistics.fmean(values) + half
+
+
+def _condition(row: Row) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in Condition.__dataclass_fields__}
+
+
+def _mean(values: list[float]) -> float | None:
+    return statistics.fmean(values) if values else None
+
+
+def _std(values: list[float]) -> float | None:
+    return statistics.stdev(values) if len(values) > 1 else None

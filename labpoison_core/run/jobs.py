@@ -1,0 +1,50 @@
+"""A unit of work, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from labpoison_core.run.keys import digest
+
+if TYPE_CHECKING:
+    from labpoison_core.arrays import Arrays
+    from labpoison_core.contracts import Dataset
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a job found, or why it failed.
+
+    Attributes
+    ----------
+    values
+        JSON values that go into the rows.
+    arrays, record
+        NumPy arrays and JSON values that are only kept in the run folder.
+    """
+
+    values: dict[str, Any]
+    arrays: Arrays = field(default_factory=dict)
+    record: dict[str, Any] = field(default_factory=dict)
+    seconds: float = 0.0
+    error: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The call ``function(dataset, **arguments, **needs)``, given the results of `needs`."""
+
+    function: Callable[..., Result]
+    dataset: Dataset
+    arguments: Mapping[str, Any]
+    needs: Mapping[str, Job] = field(default_factory=dict)
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for jobs with the same code, data, arguments and needs."""
+        needs = {name: job.key for name, job in self.needs.items()}
+        content = [self.function, self.dataset.fingerprint, dict(self.arguments), needs]
+        return f"{self.function.__name__}-{digest(content)}"

@@ -1,0 +1,61 @@
+"""Hash what a result depends on: data, settings and code."""
+
+import hashlib
+import json
+import sys
+from dataclasses import fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+
+def digest(value: object) -> str:
+    """Hash JSON-like values, arrays, dataclasses, classes and functions."""
+    text = json.dumps(value, default=_describe, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _describe(value: Any) -> object:
+    import numpy as np
+
+    if isinstance(value, np.ndarray):
+        return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+    if isinstance(value, type):
+        return [_code_hash(base) for base in value.__mro__ if base.__module__ not in _STANDARD]
+    if isinstance(value, FunctionType):
+        return _code_hash(value)
+    if is_dataclass(value):
+        return [type(value), {field.name: getattr(value, field.name) for field in fields(value)}]
+    return _pickle_hash(value)
+
+
+_STANDARD = ("builtins", "abc", "typing")
+
+
+def _code_hash(code: Any) -> list[str]:
+    """Identify a class or function by its name and by the source of its whole package.
+
+    What cannot be imported by name, such as a class in a notebook, goes by its pickled code.
+    """
+    name = f"{code.__module__}.{code.__qualname__}"
+    module = sys.modules.get(code.__module__)
+    if code.__module__ == "__main__" or getattr(module, code.__qualname__, None) is not code:
+        return [name, _pickle_hash(code)]
+    return [name, _package_hash(code.__module__.partition(".")[0])]
+
+
+@cache
+def _package_hash(name: str) -> str:
+    package = sys.modules[name]
+    files = [
+        file for folder in getattr(package, "__path__", ()) for file in Path(folder).rglob("*.py")
+    ]
+    sources = sorted(files) or [Path(str(package.__file__))]
+    return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+def _pickle_hash(value: object) -> str:
+    import cloudpickle
+
+    return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()

@@ -1,0 +1,54 @@
+"""Least squares on one-hot labels: the surrogate whose predictions are linear in the labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labpoison_core import Floats, Ints
+from labpoison_linear.kernels import Kernel
+
+STRENGTHS = np.logspace(3, -3, 7)
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """Scores Q H for one-hot labels H, where Q = K[:, L] (K[L, L] + strength I)⁻¹."""
+
+    kernel: Kernel
+    strength: float
+
+    @classmethod
+    def validated(cls, kernel: Kernel, one_hot: Floats) -> "Ridge":
+        """Pick the strength by leave-one-out accuracy on the labels; ties go to the stronger."""
+        labels = one_hot.argmax(1)
+        candidates = (cls(kernel, strength) for strength in STRENGTHS)
+        return max(
+            candidates, key=lambda ridge: (ridge.left_out(one_hot).argmax(1) == labels).sum()
+        )
+
+    def solve(self, targets: Floats) -> Floats:
+        """Apply (K[L, L] + strength I)⁻¹, but for directions that K[:, L] sends to zero anyway."""
+        vectors = self.kernel.vectors
+        return vectors @ (vectors.T @ targets / (self.kernel.values + self.strength)[:, None])
+
+    def scores(self, one_hot: Floats) -> Floats:
+        """Return Q H, one row for every node."""
+        return np.asarray(self.kernel.columns @ self.solve(one_hot))
+
+    def left_out(self, one_hot: Floats) -> Floats:
+        """Return each labelled node's scores under the model fitted without it."""
+        vectors = self.kernel.vectors
+        kept = self.kernel.values / (self.kernel.values + self.strength)
+        leverage = (vectors**2 @ kept)[:, None]
+        fitted = vectors @ (kept[:, None] * (vectors.T @ one_hot))
+        return np.asarray((fitted - leverage * one_hot) / (1 - leverage))
+
+    def support(self, nodes: Ints, labels: Ints, num_classes: int) -> Floats:
+        """Return M = Qᵀ Y, without forming Q.
+
+        M[l, c] is what label c on the l-th labelled node adds to the scores that `nodes` get
+        for their `labels`.
+        """
+        truth = np.zeros((self.kernel.columns.shape[0], num_classes))
+        truth[nodes, labels] = 1
+        return self.solve(self.kernel.columns.T @ truth)

@@ -1,0 +1,42 @@
+"""Poisoned labels as a function of learnt scores: one-hot in value, soft in gradient."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from labpoison_core import Ints
+from labpoison_meta.topk import inclusion, straight_through
+
+
+class Relaxation(nn.Module):
+    """Learns which `count` of the `rows` to flip, each to one of its `targets` (rows x options).
+
+    Every (row, option) has a score. Only a row's best option competes for the budget, so no
+    node is picked twice.
+    """
+
+    clean: Tensor
+    rows: Tensor
+    targets: Tensor
+
+    def __init__(self, labels: Ints, rows: Ints, targets: Ints, classes: int, count: int) -> None:
+        super().__init__()
+        self.count = count
+        self.register_buffer("clean", functional.one_hot(torch.tensor(labels), classes).double())
+        self.register_buffer("rows", torch.tensor(rows))
+        self.register_buffer("targets", functional.one_hot(torch.tensor(targets), classes).double())
+        self.scores = nn.Parameter(torch.rand(self.options().shape[:2], dtype=torch.float64))
+
+    def options(self) -> Tensor:
+        """Return the one-hot labels on offer: rows x options x classes."""
+        return self.targets
+
+    def forward(self) -> Tensor:
+        best, option = self.scores.detach().max(1)
+        chosen = best.topk(self.count).indices
+        hard = torch.zeros_like(self.scores)
+        hard[chosen, option[chosen]] = 1
+        soft = inclusion(self.scores.flatten(), self.count).view_as(hard)
+        change = self.options() - self.clean[self.rows, None]
+        flipped = (straight_through(hard, soft)[..., None] * change).sum(1)
+        return self.clean.index_add(0, self.rows, flipped)

@@ -1,0 +1,66 @@
+"""Train the victim so that the result can be differentiated with respect to the labels."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from labpoison_core import Field, Model
+
+BETAS, EPSILON = (0.9, 0.999), 1e-8
+
+
+class _Loss(nn.Module):
+    """Makes a model's loss the `forward` that `functional_call` needs."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, field: Field, labels: Tensor) -> Tensor:
+        return self.model.loss(self.model.encode(field), field, labels)
+
+
+@dataclass(frozen=True)
+class Unrolled:
+    """Some steps of Adam on a model, always from its untrained weights and a fresh state."""
+
+    model: Model
+    train: Field
+    test: Field
+    steps: int
+    learning_rate: float
+    weight_decay: float
+
+    def test_logits(self, labels: Tensor) -> Tensor:
+        """Train on soft `labels`, with dropout, and return the logits of the test nodes."""
+        loss_of = _Loss(self.model).train()
+        weights: dict[str, Tensor] = {
+            name: weight for name, weight in self.model.named_parameters() if weight.requires_grad
+        }
+        moments = {name: (torch.zeros_like(w), torch.zeros_like(w)) for name, w in weights.items()}
+        for step in range(1, self.steps + 1):
+            prefixed = {f"model.{name}": weight for name, weight in weights.items()}
+            loss = functional_call(loss_of, prefixed, (self.train, labels))
+            gradients = torch.autograd.grad(
+                loss, list(weights.values()), create_graph=True, materialize_grads=True
+            )
+            for name, gradient in zip(weights, gradients, strict=True):
+                weights[name], moments[name] = self._adam(
+                    weights[name], gradient, moments[name], step
+                )
+        logits: Tensor = functional_call(self.model.eval(), weights, (self.test,))
+        return logits
+
+    def _adam(
+        self, weight: Tensor, gradient: Tensor, moments: tuple[Tensor, Tensor], step: int
+    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        gradient = gradient.add(weight, alpha=self.weight_decay)
+        mean = moments[0].lerp(gradient, 1 - BETAS[0])
+        square = (moments[1] * BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])
+        correction = (1 - BETAS[1] ** step) ** 0.5
+        # The tiny term keeps the root's derivative finite where no gradient ever arrives.
+        scale = (square + 1e-30).sqrt_() + EPSILON * correction
+        rate = self.learning_rate * correction / (1 - BETAS[0] ** step)
+        return weight.addcdiv(mean, scale, value=-rate), (mean, square)
