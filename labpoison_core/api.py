@@ -84,7 +84,8 @@ def evaluate(
     folder = None if out is False else RunFolder(new_run_path() if out is True else out)
     if folder:
         log.info("Run folder: %s", folder.path)
-    report = Report(_run(cells, folder, jobs or loky.cpu_count(), progress), folder and folder.path)
+    rows = _run(cells, folder, jobs or loky.cpu_count(), progress)
+    report = Report(rows, folder.path if folder else None)
     if folder:
         folder.write_json("results.json", report.to_dict())
     return report

@@ -127,7 +127,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                     "victim": victim,
                     "evaluator": self,
                 }
-                fields = {
+                fields: dict[str, Any] = {
                     "dataset": dataset.name,
                     **{role: method.label if method else None for role, method in methods.items()},
                     "attack": attack.label if attack else "none",

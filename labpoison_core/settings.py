@@ -58,7 +58,7 @@ class Settings:
         if type(value).__module__ == "numpy":
             value = cast("Any", value).tolist()
         try:
-            return msgspec.convert(value, _annotations(type(self))[key], strict=False)
+            return msgspec.convert(value, _annotations(cast("type", type(self)))[key], strict=False)
         except msgspec.ValidationError as error:
             raise LabpoisonError(f"Bad {key}={value} for {self.name}: {error}.") from None
 

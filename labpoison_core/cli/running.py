@@ -43,7 +43,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--knowledge", type=click.Choice(get_args(Knowledge)),
                      help="What the attacker sees.  [default: full]"),
         click.option("--victim", metavar=METHOD,
-                     help="The defence that adaptive attacks aim at.  [default: the evaluated one]"),
+                     help="What adaptive attacks aim at.  [default: the evaluated defence]"),
         click.option("--evaluator", metavar=METHOD, help="[default: the one for the dataset]"),
         click.option("--labeled", type=int, help="Labelled nodes.  [default: 40 x classes]"),
         click.option("--largest-component", is_flag=True, help="Drop the rest of your graph."),

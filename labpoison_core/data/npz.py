@@ -1,7 +1,5 @@
 """Read the .npz layout of the citation benchmarks."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +31,9 @@ def read_npz(path: Path, name: str | None = None) -> NodeDataset:
                 features=_matrix(arrays, "attr"),
                 class_names=_class_names(arrays),
             )
-    except (OSError, EOFError, ValueError, TypeError, zipfile.BadZipFile, zlib.error) as error:
+    except DataError:
+        raise
+    except Exception as error:  # Zip, zlib, NumPy and SciPy each report damage in several ways.
         raise DataError(f"{path} is damaged or not a graph in .npz ({describe(error)}).") from None
 
 

@@ -18,7 +18,7 @@ def unit_rows(matrix: Sparse) -> Sparse:
     """Scale each row to length 1; a zero row stays zero."""
     lengths = np.sqrt(matrix.astype(np.float64).power(2).sum(axis=1))
     scale = sparse.diags_array(1 / np.where(lengths > 0, lengths, 1))
-    return sparse.csr_array(scale @ matrix, dtype=matrix.dtype)
+    return sparse.csr_array(scale @ matrix).astype(matrix.dtype)
 
 
 def inner_products(

@@ -40,7 +40,7 @@ class SparseMatrix:
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         if dense.requires_grad and torch.is_grad_enabled():
-            return _Product.apply(self, dense)  # type: ignore[no-any-return]
+            return _Product.apply(self, dense)
         return self.times(dense, self.values)
 
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from labpoison_core.arrays import Ints
+from labpoison_core.arrays import Arrays, Ints
 from labpoison_core.contracts import Attack, Defense, Knowledge, Predictor
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import LabpoisonError
@@ -90,7 +90,7 @@ def fit(
         "chosen": tuned.best.settings,
         "failed_trials": sum(trial.error is not None for trial in tuned.trials),
     }
-    arrays = {"test_nodes": split.test, "predictions": predictions.astype(np.int32)}
+    arrays: Arrays = {"test_nodes": split.test, "predictions": predictions.astype(np.int32)}
     return Result(values, arrays, record={"trials": [asdict(trial) for trial in tuned.trials]})
 
 

@@ -35,6 +35,6 @@ def sgc_kernel(graph: Graph, labeled: Ints) -> Kernel:
 
 
 def spectrum(gram: Any) -> tuple[Floats, Floats]:
-    values, vectors = np.linalg.eigh(gram.toarray() if sparse.issparse(gram) else gram)
+    values, vectors = np.linalg.eigh(gram if isinstance(gram, np.ndarray) else gram.toarray())
     kept = values > 1e-12 * values[-1]
     return values[kept], vectors[:, kept]

@@ -1,0 +1,70 @@
+"""The baseline: the faithful protocol as a plain PyG loop.
+
+Dense features, the whole graph in every pass, one fit after another on all cores, and every
+trial trained. Only the splits, the folds and the search space come from labpoison.
+"""
+
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import optuna
+import torch
+from pyg_models import MODELS
+
+from labpoison_core import NodeDataset, Protocol
+from labpoison_core.protocol.splits import draw_half, draw_split
+
+
+class PlainLoop:
+    """One clean cell."""
+
+    def __init__(self, dataset: NodeDataset, protocol: Protocol, split: int) -> None:
+        self.dataset, self.protocol, self.sampling = dataset, protocol, protocol.sampling(split)
+        self.split = draw_split(dataset, self.sampling)
+        self.x = torch.tensor(dataset.graph.features.toarray(), device=protocol.device)
+        ends = np.stack(dataset.graph.adjacency.nonzero())
+        self.edges = torch.tensor(ends, dtype=torch.long, device=protocol.device)
+        self.y = torch.tensor(dataset.labels, device=protocol.device)
+
+    def fit(self, settings: Any, fold: int) -> tuple[float, float]:
+        """Return the validation and test accuracy of the best validation epoch."""
+        labeled, test = self.split.labeled, self.split.test
+        half = draw_half(self.dataset.labels[labeled], self.sampling.stream("fold", fold))
+        train, validation = torch.tensor(np.delete(labeled, half)), torch.tensor(labeled[half])
+        model = MODELS[settings.name](self.x.shape[1], self.dataset.num_classes, settings)
+        model.to(self.protocol.device)
+        optimizer = torch.optim.Adam(
+            model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
+        )
+        best, best_epoch = (-1.0, 0.0), 0
+        for epoch in range(settings.epochs):
+            model.train()
+            optimizer.zero_grad()
+            model.loss(self.x, self.edges, train, self.y[train]).backward()
+            optimizer.step()
+            model.eval()
+            with torch.no_grad():
+                right = (model(self.x, self.edges).argmax(1) == self.y).double()
+            if (accuracy := float(right[validation].mean())) > best[0]:
+                best, best_epoch = (accuracy, float(right[test].mean())), epoch
+            if epoch - best_epoch >= settings.patience:
+                break
+        return best
+
+    def cell(self, defense: Any) -> float:
+        """Tune, and return the test accuracy of the best trial."""
+
+        def objective(trial: optuna.Trial) -> float:
+            space = defense.search_space
+            picks = {key: trial.suggest_categorical(key, space[key]) for key in space}
+            fits = [self.fit(replace(defense, **picks), i) for i in range(self.protocol.folds)]
+            trial.set_user_attr("test", fmean(test for _, test in fits))
+            return fmean(validation for validation, _ in fits)
+
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        sampler = optuna.samplers.TPESampler(seed=self.protocol.seed)
+        search = optuna.create_study(direction="maximize", sampler=sampler)
+        search.optimize(objective, self.protocol.trials)
+        return float(search.best_trial.user_attrs["test"])

@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+
+from labpoison_core import load_dataset
+from labpoison_core.cli.main import main
+from labpoison_core.registry import registry
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None
+)
+hypothesis.settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """Each test gets its own folder and its own registry."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    yield
+    registry.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def small():
+    return load_dataset("demo:nodes=120,classes=3,features=30")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def cli():
+    return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
+
+
+_DATA = os.environ.get("LABPOISON_DATA") and Path(os.environ["LABPOISON_DATA"]).resolve()
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    if not _DATA:
+        pytest.skip("LABPOISON_DATA is not set")
+    monkeypatch.setenv("LABPOISON_DATA", str(_DATA))
+    return _DATA

@@ -1,0 +1,78 @@
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from labpoison_core import GCN, DefenderView, Field, Sampling
+from labpoison_core.protocol.knowledge import attacker_view
+from labpoison_core.protocol.splits import draw_split
+
+ROOT = Path(__file__).parent.parent
+SMALL = "demo:nodes=120,classes=3,features=30"
+BRIEF = {"defense": "gcn:epochs=15", "splits": 2, "trials": 2, "folds": 2, "jobs": 1}
+BRIEF_OPTIONS = " ".join(f"--{key} {value}" for key, value in BRIEF.items())
+
+
+def split_of(dataset, labeled=None):
+    return draw_split(dataset, Sampling(0, 0, labeled))
+
+
+def attack_view(dataset, labeled=None):
+    view = attacker_view(dataset, split_of(dataset, labeled), "full", np.random.default_rng(0))
+    return replace(view, victim=GCN())
+
+
+def defense_view(dataset, **extra):
+    labeled = split_of(dataset).labeled
+    return DefenderView(
+        graph=dataset.graph,
+        num_classes=dataset.num_classes,
+        train_nodes=labeled[::2],
+        train_labels=dataset.labels[labeled[::2]],
+        validation_nodes=labeled[1::2],
+        validation_labels=dataset.labels[labeled[1::2]],
+        **extra,
+    )
+
+
+def with_other_test_labels(dataset):
+    labels, test = dataset.labels.copy(), split_of(dataset).test
+    labels[test] = (labels[test] + 1) % dataset.num_classes
+    return replace(dataset, labels=labels)
+
+
+def untimed(report):
+    return [asdict(replace(row, attack_seconds=0, defense_seconds=0)) for row in report.rows]
+
+
+def pyg_inputs(graph):
+    edges = torch.tensor(np.stack(graph.adjacency.nonzero()), dtype=torch.long)
+    return torch.tensor(graph.features.toarray(), dtype=torch.float64), edges
+
+
+def assert_same_function(ours, theirs, pairs, graph, nodes):
+    """Tie each pair (our weight, theirs, stored transposed?); compare outputs and gradients."""
+    assert len(pairs) == len(list(ours.parameters())) == len(list(theirs.parameters()))
+    ours.double().eval()
+    theirs.double().eval()
+
+    def as_ours(tensor, mine, transposed):
+        return (tensor.T if transposed else tensor).reshape(mine.shape)
+
+    with torch.no_grad():
+        for mine, other, transposed in pairs:
+            mine.copy_(as_ours(other.normal_(std=0.3), mine, transposed))
+    got = ours(Field(graph, nodes, dtype=torch.float64))
+    expected = theirs(*pyg_inputs(graph))[nodes]
+    torch.testing.assert_close(got, expected)
+    direction = torch.randn_like(got)
+    got.backward(direction)
+    expected.backward(direction)
+    for mine, other, transposed in pairs:
+        if mine.grad is not None or other.grad is not None:
+            torch.testing.assert_close(mine.grad, as_ours(other.grad, mine, transposed))
+
+
+def conv_pairs(ours, theirs):
+    return [(ours.weight, theirs.lin.weight, True), (ours.bias, theirs.bias, False)]

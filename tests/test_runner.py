@@ -1,0 +1,119 @@
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import BRIEF, SMALL, untimed
+
+from labpoison_core import Attack, Flips, LabpoisonError, evaluate, poison
+from labpoison_core.run.folder import RunFolder
+
+ATTACKS = ["random", "sgc-bin", "meta-bin:steps=3"]
+
+
+def test_rows_depend_on_the_seed_and_not_on_the_workers(small):
+    one, two = (evaluate(small, attack=ATTACKS, **BRIEF | {"jobs": jobs}) for jobs in (1, 2))
+    assert untimed(one) == untimed(two)
+    assert not one.failures
+    other = evaluate(small, attack=ATTACKS, seed=1, **BRIEF)
+    assert [row.accuracy for row in other.rows] != [row.accuracy for row in one.rows]
+
+
+def test_the_callers_state_is_left_alone(small):
+    def state():
+        denormal = float(torch.tensor(1e-30) * 1e-10)
+        generators = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist()
+        return generators, random.getstate(), torch.get_num_threads(), denormal
+
+    before = state()
+    evaluate(small, attack=ATTACKS, **BRIEF)
+    assert state() == before
+    assert not list(Path().iterdir())
+
+
+def count_jobs(dataset, **options):
+    totals = []
+    report = evaluate(dataset, progress=lambda _, total: totals.append(total), **BRIEF | options)
+    return totals[0], report
+
+
+def test_a_run_folder_is_added_to_and_never_recomputed(small):
+    fresh, first = count_jobs(small, attack="random", out="run")
+    again, second = count_jobs(small, attack="random", out="run")
+    assert (fresh, again, first.rows) == (6, 0, second.rows)
+    assert count_jobs(small, attack="degree", out="run")[0] == 4
+    assert len(list(Path("run/cells").iterdir())) == 4
+    assert count_jobs(small, attack="random", out="run", trials=3)[0] == 4
+    assert count_jobs(SMALL + ",seed=1", attack="random", out="run")[0] == 6
+
+
+def test_a_damaged_result_is_computed_again(small):
+    _, first = count_jobs(small, attack="none", out="run")
+    Path(f"run/jobs/{first.rows[0].jobs['fit']}.npz").write_bytes(b"PK")
+    jobs, second = count_jobs(small, attack="none", out="run")
+    assert (jobs, untimed(second)) == (1, untimed(first))
+
+
+def test_a_folder_of_other_files_is_not_used(small):
+    Path("results.json").write_text("mine")
+    with pytest.raises(LabpoisonError, match="not a run folder"):
+        evaluate(small, attack="none", out=".")
+    assert Path("results.json").read_text() == "mine"
+
+
+def test_poison_is_the_one_that_eval_scores(small):
+    report = evaluate(small, attack=ATTACKS[2], victim="gcn", out="run", **BRIEF)
+    scored = RunFolder("run").load(report.rows[1].jobs["poison"]).arrays
+    exported = poison(small, attack=ATTACKS[2], split=1)
+    flipped = exported.labels != exported.poisoned_labels
+    np.testing.assert_array_equal(exported.nodes[flipped], scored["nodes"])
+    np.testing.assert_array_equal(exported.poisoned_labels[flipped], scored["labels"])
+
+
+def test_a_failing_cell_is_recorded_and_the_rest_go_on(small):
+    class Cheat(Attack):
+        name = "cheat"
+
+        def propose(self, view, flips, rng):
+            return Flips(view.test_nodes[:1], view.test_labels[:1] + 1)
+
+    report = evaluate(small, attack=[Cheat(), "random"], out="run", **BRIEF)
+    assert [(line.splits, line.failed) for line in report.summary] == [(0, 2), (2, 0)]
+    assert (
+        "not a training node"
+        in json.loads(Path("run/results.json").read_text())["rows"][0]["error"]
+    )
+
+
+def test_a_dying_worker_is_an_error(small):
+    class Crash(Attack):
+        name = "crash"
+
+        def propose(self, view, flips, rng):
+            os._exit(1)
+
+    with pytest.raises(LabpoisonError, match="worker died"):
+        evaluate(small, attack=Crash(), **BRIEF | {"jobs": 2})
+
+
+def test_an_edited_attack_is_not_served_from_the_folder():
+    module = """
+from labpoison_core import Attack, Flips
+class Mine(Attack):
+    name = "mine"
+    def propose(self, view, flips, rng):
+        return Flips(view.train_nodes[:COUNT], (view.train_labels[:COUNT] + 1) % 3)
+"""
+    script = (
+        "import labpoison_core, mine;"
+        f"print(labpoison_core.evaluate('{SMALL}', attack=mine.Mine(), out='run', **{BRIEF})"
+        ".rows[0].flips)"
+    )
+    for count in (1, 2):
+        Path("mine.py").write_text(f"{module}COUNT = {count}\n")
+        assert int(subprocess.check_output([sys.executable, "-B", "-c", script])) == count
