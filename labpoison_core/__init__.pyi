@@ -9,6 +9,7 @@ from .contracts import DatasetSource as DatasetSource
 from .contracts import Defense as Defense
 from .contracts import Knowledge as Knowledge
 from .contracts import NeuralDefense as NeuralDefense
+from .contracts import Outline as Outline
 from .contracts import Predictions as Predictions
 from .contracts import Predictor as Predictor
 from .data.graph import Graph as Graph
@@ -47,6 +48,8 @@ from .protocol.export import PoisonedLabels as PoisonedLabels
 from .protocol.flips import Flips as Flips
 from .protocol.pairs import Pair as Pair
 from .protocol.pairs import flip_by_pairs as flip_by_pairs
+from .protocol.splits import draw_half as draw_half
+from .protocol.splits import draw_stratified as draw_stratified
 from .protocol.views import AttackerView as AttackerView
 from .protocol.views import DefenderView as DefenderView
 from .registry import list_methods as list_methods

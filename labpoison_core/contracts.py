@@ -28,6 +28,17 @@ GivenT = TypeVar("GivenT", default="DefenderView")
 PredictorT = TypeVar("PredictorT", default="Predictor")
 
 
+@dataclass(frozen=True)
+class Outline:
+    """The size of an attack's job: `labeled` of `size` nodes or graphs can be poisoned."""
+
+    size: int
+    labeled: int
+    classes: int
+    flips: int
+    victim: Defense | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Attack(Method, ABC, Generic[SeenT, PoisonT]):
     """A way to spend a budget of flips. Nothing survives between calls.
@@ -50,7 +61,7 @@ class Attack(Method, ABC, Generic[SeenT, PoisonT]):
     def propose(self, view: SeenT, flips: int, rng: Generator) -> PoisonT:
         """Return a poison of at most `flips` changes (never 0); the evaluator verifies it."""
 
-    def check(self, *, labeled: int, classes: int, flips: int, victim: Defense | None) -> None:
+    def check(self, outline: Outline) -> None:
         """Raise `LabpoisonError` if the attack cannot run. Called before any work starts."""
 
 
@@ -125,6 +136,11 @@ class Dataset(ABC):
     @property
     def num_classes(self) -> int:
         return len(self.class_names)
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """How many nodes or graphs there are to classify."""
 
     @property
     @abstractmethod

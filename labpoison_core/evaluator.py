@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from labpoison_core.contracts import Attack, Dataset, Defense
+from labpoison_core.contracts import Attack, Dataset, Defense, Outline
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.protocol.budget import Budget
 from labpoison_core.settings import Method
@@ -116,8 +116,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                 poison = None
                 if attack and (flips := budget.flips(labeled)):
                     _check_knowledge(attack, protocol)
-                    classes = dataset.num_classes
-                    attack.check(labeled=labeled, classes=classes, flips=flips, victim=victim)
+                    attack.check(Outline(dataset.size, labeled, dataset.num_classes, flips, victim))
                     poison = self.poison_job(dataset, protocol, split, attack, flips, victim)
                 elif budget.amount and not split:
                     log.warning("The budget buys no flip among %d labels.", labeled)

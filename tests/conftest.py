@@ -1,4 +1,7 @@
+import http.server
 import os
+import threading
+from functools import partial
 from pathlib import Path
 
 import hypothesis
@@ -22,7 +25,6 @@ torch.set_num_threads(1)
 def _isolated(tmp_path, monkeypatch):
     """Each test gets its own folder and its own registry."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     yield
     registry.cache_clear()
 
@@ -51,3 +53,15 @@ def real_data(monkeypatch):
         pytest.skip("LABPOISON_DATA is not set")
     monkeypatch.setenv("LABPOISON_DATA", str(_DATA))
     return _DATA
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves the test's folder on loopback, and keeps downloads out of the user's cache."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{httpd.server_port}"
+        httpd.shutdown()

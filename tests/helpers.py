@@ -76,3 +76,11 @@ def assert_same_function(ours, theirs, pairs, graph, nodes):
 
 def conv_pairs(ours, theirs):
     return [(ours.weight, theirs.lin.weight, True), (ours.bias, theirs.bias, False)]
+
+
+def arrays_of(dataset, separator="_"):
+    arrays = {"labels": dataset.labels}
+    for stem, matrix in (("adj", dataset.graph.adjacency), ("attr", dataset.graph.features)):
+        for part in ("data", "indices", "indptr", "shape"):
+            arrays[stem + separator + part] = np.array(getattr(matrix, part))
+    return arrays

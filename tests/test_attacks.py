@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from helpers import attack_view, with_other_test_labels
 
-from labpoison_core import NodeDataset, load_dataset, poison
+from labpoison_baselines.heuristics import Random
+from labpoison_core import LabpoisonError, NodeDataset, load_dataset, poison
 from labpoison_core.registry import registry
 
-SHORTER = {"steps": 3}
+SHORTER = {"steps": 3, "folds": 1}
 
 
 def brief(method):
@@ -22,14 +23,20 @@ ATTACKS = [
 every_attack = pytest.mark.parametrize("attack", ATTACKS, ids=lambda attack: attack.name)
 
 
+def sized(attack):
+    if attack.name == "exhaustive":
+        return {"flips": 1, "labeled": 6, "victim": "gcn:epochs=5"}
+    return {"flips": 5}
+
+
 def poisoned(dataset, attack, **options):
-    return poison(dataset, attack=attack, **{"flips": 5} | options).poisoned_labels
+    return poison(dataset, attack=attack, **sized(attack), **options).poisoned_labels
 
 
 @every_attack
 def test_the_budget_is_spent_the_same_way_each_time(small, attack):
-    first = poison(small, attack=attack, flips=5)
-    assert first.flips == 5
+    first = poison(small, attack=attack, **sized(attack))
+    assert first.flips == sized(attack)["flips"]
     np.testing.assert_array_equal(first.poisoned_labels, poisoned(small, attack))
 
 
@@ -55,7 +62,8 @@ def test_under_no_graph_the_edges_do_not_matter(small, attack):
 def test_no_features_isolated_nodes_and_a_class_of_one_give_a_legal_poison(attack, budget, rng):
     labels = np.r_[2, np.arange(39) % 2]
     awkward = NodeDataset.from_arrays("awkward", rng.random((40, 40)) < 0.02, labels)
-    assert poison(awkward, attack=attack, budget=budget).flips <= 20
+    options = sized(attack) if attack.name == "exhaustive" else {"budget": budget}
+    assert 0 < poison(awkward, attack=attack, **options).flips <= 20
 
 
 @pytest.mark.parametrize("attack", [a for a in ATTACKS if "-bin" in a.name], ids=lambda a: a.name)
@@ -73,3 +81,14 @@ def test_degree_takes_the_hubs(small, rng):
     view = attack_view(small)
     flips = registry().resolve("attack", "degree").propose(view, 7, rng)
     assert sorted(view.degree[flips.nodes]) == sorted(view.degree[view.train_nodes])[-7:]
+
+
+def test_knowledge_that_cannot_work_is_refused(small):
+    class NeedsAll(Random):
+        knowledge = ("full",)
+
+    with pytest.raises(LabpoisonError, match="cannot work with --knowledge predicted"):
+        poison(small, attack=NeedsAll(), knowledge="predicted")
+    bare = NodeDataset.from_arrays("bare", small.graph.adjacency, small.labels)
+    with pytest.raises(LabpoisonError, match="bare has none"):
+        poison(bare, attack="sgc", knowledge="no-graph")

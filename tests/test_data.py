@@ -1,27 +1,16 @@
 import csv
 import hashlib
-import http.server
-import threading
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF, pyg_inputs, split_of
+from helpers import BRIEF, arrays_of, pyg_inputs, split_of
 from scipy import sparse
 from torch_geometric.data import Data
 
 from labpoison_core import DataError, NodeDataset, evaluate, load_dataset, poison
 from labpoison_core.data.sources import Benchmark
-
-
-def arrays_of(dataset, separator="_"):
-    arrays = {"labels": dataset.labels}
-    for stem, matrix in (("adj", dataset.graph.adjacency), ("attr", dataset.graph.features)):
-        for part in ("data", "indices", "indptr", "shape"):
-            arrays[stem + separator + part] = np.array(getattr(matrix, part))
-    return arrays
 
 
 @pytest.mark.parametrize("separator", ["_", "_matrix."])
@@ -95,19 +84,7 @@ def test_pyg_data_gives_the_same_result(small):
     assert (len(split.poisonable), len(split.test)) == (60, 30)
 
 
-@pytest.fixture
-def server(tmp_path):
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
-
-
-def test_downloads_are_checked_and_cached(small, server, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("pooch.os_cache", lambda name: Path("cache"))
-
+def test_downloads_are_checked_and_cached(small, server):
     class Served(Benchmark):
         name, url, sha256 = "served", f"{server}/served.npz", "0" * 64
 

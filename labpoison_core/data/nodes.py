@@ -32,6 +32,8 @@ class NodeDataset(Dataset):
         What the user calls each node.
     roles
         The split that came with the data, if any: 1 train, 2 validation, 3 test, 0 none.
+    labeled
+        How many nodes a drawn split labels, if not the usual number.
     notes
         What was changed on reading.
     """
@@ -43,6 +45,7 @@ class NodeDataset(Dataset):
     class_names: tuple[str, ...]
     node_ids: NDArray[Any]
     roles: Ints | None = None
+    labeled: int | None = None
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -94,13 +97,17 @@ class NodeDataset(Dataset):
             notes=tuple(note for note, applies in notes.items() if applies),
         )
 
+    @property
+    def size(self) -> int:
+        return self.graph.num_nodes
+
     @cached_property
     def fingerprint(self) -> str:
         parts = [
             [matrix.shape, matrix.indptr, matrix.indices, matrix.data]
             for matrix in (self.graph.adjacency, self.graph.features)
         ]
-        return digest([parts, self.labels, self.num_classes, self.roles])
+        return digest([parts, self.labels, self.num_classes, self.roles, self.labeled])
 
     def describe(self) -> str:
         graph = self.graph

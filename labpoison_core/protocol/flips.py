@@ -1,6 +1,7 @@
 """A label poison, and the rules that every one must obey."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from labpoison_core.errors import PoisonError
 
 @dataclass(frozen=True)
 class Flips:
-    """Give ``nodes[i]`` the class ``labels[i]``."""
+    """Give ``nodes[i]`` the class ``labels[i]``. `details` are JSON values for the row."""
 
     nodes: Ints
     labels: Ints
+    details: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -49,4 +51,4 @@ def check_flips(
     ):
         if broken.any():
             raise PoisonError(f"The attack flipped node {nodes[broken][0]} {what}.")
-    return Flips(nodes, classes)
+    return Flips(nodes, classes, proposal.details)

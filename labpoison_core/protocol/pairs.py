@@ -46,5 +46,4 @@ def flip_by_pairs(view: AttackerView, flips: int, choose: Callable[[Pair, int], 
             pair = Pair((first, second), rows, first + second - labels[rows], labels.copy())
             chosen = choose(pair, count)
             labels[rows[chosen]] = pair.targets[chosen]
-    changed = labels != view.train_labels
-    return Flips(view.train_nodes[changed], labels[changed])
+    return view.flips_to(labels)

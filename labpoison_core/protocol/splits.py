@@ -43,7 +43,8 @@ def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
             raise DataError(f"{dataset.name}: its own split has an empty part. Use --labeled.")
         labeled = np.union1d(train, validation)
         return Split(labeled, labeled, test, validation)
-    size = sampling.labeled or min(LABELS_PER_CLASS * dataset.num_classes, len(known) // 2)
+    usual = min(LABELS_PER_CLASS * dataset.num_classes, len(known) // 2)
+    size = sampling.labeled or dataset.labeled or usual
     if not 2 <= size < len(known):
         raise DataError(
             f"{dataset.name} has {len(known)} nodes with a label: {size} labelled nodes leave "
@@ -54,10 +55,10 @@ def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
     return Split(labeled, labeled, np.sort(order[size:]))
 
 
-def draw_half(labels: Ints, rng: np.random.Generator) -> Ints:
-    """Return the positions of a random half of `labels`, with half of each class, give or take one.
+def draw_stratified(labels: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Return `count` random positions, with as nearly the same share of each class as can be.
 
-    The same generator gives nearly the same half for nearly the same labels, which keeps the
+    The same generator gives nearly the same draw for nearly the same labels, which keeps the
     clean and the poisoned run paired.
     """
     order = rng.permutation(len(labels))
@@ -65,4 +66,9 @@ def draw_half(labels: Ints, rng: np.random.Generator) -> Ints:
     for label in np.unique(labels):
         members = labels[order] == label
         quantile[members] = (np.arange(members.sum()) + 0.5) / members.sum()
-    return np.sort(order[np.argsort(quantile, kind="stable")[: len(labels) // 2]])
+    return np.sort(order[np.argsort(quantile, kind="stable")[:count]])
+
+
+def draw_half(labels: Ints, rng: np.random.Generator) -> Ints:
+    """Return the positions of one fold's validation labels."""
+    return draw_stratified(labels, len(labels) // 2, rng)

@@ -10,7 +10,7 @@ from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.protocol.flips import Flips, check_flips
 from labpoison_core.protocol.knowledge import attacker_view, known_graph
-from labpoison_core.protocol.splits import Split, draw_half, draw_split
+from labpoison_core.protocol.splits import draw_half, draw_split
 from labpoison_core.protocol.tuning import tune
 from labpoison_core.protocol.views import DefenderView
 from labpoison_core.run.jobs import Result
@@ -46,7 +46,8 @@ def poison(
         num_classes=dataset.num_classes,
         budget=flips,
     )
-    return Result({"flips": len(checked)}, {"nodes": checked.nodes, "labels": checked.labels})
+    values = checked.details | {"flips": len(checked)}
+    return Result(values, {"nodes": checked.nodes, "labels": checked.labels})
 
 
 def fit(
@@ -62,25 +63,22 @@ def fit(
 ) -> Result:
     """Tune on the poisoned labels; only then touch the test labels, to score the winner."""
     split = draw_split(dataset, sampling)
-    labels = poisoned_labels(dataset, poison)
-    views = []
-    for validation in _validation_sets(split, labels, defense, folds, sampling):
-        train = np.setdiff1d(split.labeled, validation)
-        views.append(
-            DefenderView(
-                graph=dataset.graph,
-                num_classes=dataset.num_classes,
-                train_nodes=train,
-                train_labels=labels[train],
-                validation_nodes=validation,
-                validation_labels=labels[validation],
-                prepared=prepared.arrays if prepared else {},
-                device=device,
-            )
-        )
-    tuned = tune(
-        defense if defense.validates else defense.untuned(), views, trials, sampling.stream
+    whole = DefenderView(
+        graph=dataset.graph,
+        num_classes=dataset.num_classes,
+        train_nodes=split.labeled,
+        train_labels=poisoned_labels(dataset, poison)[split.labeled],
+        prepared=prepared.arrays if prepared else {},
+        device=device,
     )
+    if not defense.validates:
+        defense, views = defense.untuned(), [whole]
+    elif split.validation is not None:
+        views = [whole.holding_out(np.searchsorted(split.labeled, split.validation))]
+    else:
+        halves = (draw_half(whole.train_labels, sampling.stream("fold", i)) for i in range(folds))
+        views = [whole.holding_out(half) for half in halves]
+    tuned = tune(defense, views, trials, sampling.stream)
     predictions = np.stack([_predict(predictor, split.test) for predictor in tuned.predictors])
     accuracies = (predictions == dataset.labels[split.test]).mean(axis=1)
     values = {
@@ -95,18 +93,9 @@ def fit(
 
 
 def poisoned_labels(dataset: NodeDataset, poison: Result | None) -> Ints:
-    return Flips(**poison.arrays).applied_to(dataset.labels) if poison else dataset.labels
-
-
-def _validation_sets(
-    split: Split, labels: Ints, defense: Defense, folds: int, sampling: Sampling
-) -> list[Ints]:
-    if not defense.validates:
-        return [split.labeled[:0]]
-    if split.validation is not None:
-        return [split.validation]
-    halves = (draw_half(labels[split.labeled], sampling.stream("fold", i)) for i in range(folds))
-    return [split.labeled[half] for half in halves]
+    if poison is None:
+        return dataset.labels
+    return Flips(poison.arrays["nodes"], poison.arrays["labels"]).applied_to(dataset.labels)
 
 
 def _predict(predictor: Predictor, nodes: Ints) -> Ints:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from labpoison_core.arrays import Arrays, Ints
+from labpoison_core.protocol.flips import Flips
 
 if TYPE_CHECKING:
     from labpoison_core.contracts import Defense, Knowledge
@@ -47,6 +48,16 @@ class DefenderView(_View):
     validation_nodes: Ints = field(default_factory=_no_nodes)
     validation_labels: Ints = field(default_factory=_no_nodes)
 
+    def holding_out(self, rows: Ints) -> DefenderView:
+        """Return a view that validates on these positions of the training labels instead."""
+        return replace(
+            self,
+            train_nodes=np.delete(self.train_nodes, rows),
+            train_labels=np.delete(self.train_labels, rows),
+            validation_nodes=self.train_nodes[rows],
+            validation_labels=self.train_labels[rows],
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class AttackerView(_View):
@@ -79,6 +90,11 @@ class AttackerView(_View):
         """The classes, largest first among all the labels in view; ties go to the lower index."""
         labels = np.r_[self.train_labels, self.test_labels]
         return np.argsort(-np.bincount(labels, minlength=self.num_classes), kind="stable")
+
+    def flips_to(self, labels: Ints) -> Flips:
+        """Return the flips that turn `train_labels` into `labels`."""
+        changed = labels != self.train_labels
+        return Flips(self.train_nodes[changed], labels[changed])
 
     def for_training(self) -> DefenderView:
         """Return a view for the attacker's own models, with all its labels for training."""

@@ -1,9 +1,19 @@
-"""Heuristic and earlier published label attacks."""
+"""Heuristic and earlier published label attacks, noise models and exhaustive search."""
 
+from labpoison_baselines.exhaustive import Exhaustive
 from labpoison_baselines.heuristics import Degree, DegreeBin, Random, RandomBin
-from labpoison_core import Attack, hookimpl
+from labpoison_baselines.noise import PairNoise, UniformNoise
+from labpoison_baselines.published import LP, LafAK, MaximumGradient
+from labpoison_baselines.tiny import CoraMLTiny
+from labpoison_core import Attack, DatasetSource, hookimpl
 
 
 @hookimpl
 def labpoison_attacks() -> list[type[Attack]]:
-    return [Random, RandomBin, Degree, DegreeBin]
+    heuristics = [Random, RandomBin, Degree, DegreeBin]
+    return [*heuristics, UniformNoise, PairNoise, LP, LafAK, MaximumGradient, Exhaustive]
+
+
+@hookimpl
+def labpoison_datasets() -> list[type[DatasetSource]]:
+    return [CoraMLTiny]

@@ -1,11 +1,14 @@
 """The settings of the linear-surrogate attacks (Lingam et al. 2024, section 4.1)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from numpy.random import Generator
 
-from labpoison_core import Attack, AttackerView, Flips, Positive
+from labpoison_core import Attack, AttackerView, Flips, LabpoisonError, Outline, Positive
+
+MAX_KERNEL_ENTRIES = 200_000_000
+MAX_PROGRAM_ENTRIES = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +22,38 @@ class LinearAttack(Attack):
     ridge
         The surrogate's λ. By default, the power of ten from 1e-3 to 1e3 with the best
         leave-one-out accuracy on the training labels.
+    objective
+        ``score`` is the linear objective of Eq. 2. ``accuracy`` counts correct arg maxes: a
+        MILP, whose row reports the ``gap`` left to the proven bound after `time_limit` seconds.
+    solver
+        By default ``sort``, the closed form, for ``score``, and ``highs`` for ``accuracy``.
     """
 
     kernel: ClassVar[str]
     ridge: Positive | None = None
+    objective: Literal["score", "accuracy"] = "score"
+    solver: Literal["sort", "highs", "mosek"] | None = None
+    time_limit: Positive = 60.0
+
+    def check(self, outline: Outline) -> None:
+        entries = outline.size * outline.labeled
+        if self.kernel == "ntk" and entries > MAX_KERNEL_ENTRIES:
+            raise LabpoisonError(
+                f"'{self.name}' needs nodes x labelled = {entries:,} kernel entries, and the limit "
+                f"is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use an sgc attack."
+            )
+        if self.objective == "accuracy":
+            if self.solver == "sort":
+                raise LabpoisonError("Sorting cannot solve objective=accuracy. Use solver=highs.")
+            if (entries := 2 * entries * (outline.classes - 1)) > MAX_PROGRAM_ENTRIES:
+                raise LabpoisonError(
+                    f"objective=accuracy needs up to {entries:,} coefficients here, and the limit "
+                    f"is {MAX_PROGRAM_ENTRIES:,}. Use objective=score."
+                )
+        if self.solver == "mosek":
+            from labpoison_linear.solvers import check_mosek
+
+            check_mosek()
 
     @property
     def targeting(self) -> str:
@@ -30,15 +61,22 @@ class LinearAttack(Attack):
         return "any"
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
-        from labpoison_linear.poisoning import propose
+        from labpoison_linear.poisoning import Poisoner
 
-        return propose(self, view, flips, rng)
+        return Poisoner(self, view).flips(flips, rng)
 
 
+@dataclass(frozen=True, kw_only=True)
 class _Fixed(LinearAttack):
+    """Presets each label's target: its likeliest false class, a random one, or for binary+ the
+    neighbouring class in the ranking by size (1 with 2, 3 with 4, and so on).
+    """
+
+    target: Literal["margin", "random", "binary+"] = "margin"
+
     @property
     def targeting(self) -> str:
-        return "margin"
+        return self.target
 
 
 class _Binary(LinearAttack):
@@ -63,3 +101,21 @@ class SGCBin(_Binary):
     """The optimal swaps between the two largest classes, against a linearised GCN."""
 
     name, kernel = "sgc-bin", "sgc"
+
+
+class NTK(LinearAttack):
+    """The optimal flips, to any class, against an infinitely wide GCN."""
+
+    name, kernel = "ntk", "ntk"
+
+
+class NTKFix(_Fixed):
+    """The optimal flips, each to a preset false class, against an infinitely wide GCN."""
+
+    name, kernel = "ntk-fix", "ntk"
+
+
+class NTKBin(_Binary):
+    """The optimal swaps between the two largest classes, against an infinitely wide GCN."""
+
+    name, kernel = "ntk-bin", "ntk"

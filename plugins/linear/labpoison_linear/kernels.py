@@ -34,6 +34,17 @@ def sgc_kernel(graph: Graph, labeled: Ints) -> Kernel:
     return Kernel(columns, values, vectors)
 
 
+def ntk_kernel(graph: Graph, labeled: Ints) -> Kernel:
+    """Return the neural tangent kernel of an infinitely wide two-layer GCN."""
+    from labpoison_linear.ntk import ntk_columns
+
+    columns = ntk_columns(graph, labeled)
+    return Kernel(aslinearoperator(columns), *spectrum(columns[labeled]))
+
+
+KERNELS = {"sgc": sgc_kernel, "ntk": ntk_kernel}
+
+
 def spectrum(gram: Any) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(gram if isinstance(gram, np.ndarray) else gram.toarray())
     kept = values > 1e-12 * values[-1]

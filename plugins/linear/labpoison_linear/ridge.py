@@ -35,6 +35,10 @@ class Ridge:
         """Return Q H, one row for every node."""
         return np.asarray(self.kernel.columns @ self.solve(one_hot))
 
+    def weights(self, nodes: Ints) -> Floats:
+        """Return the rows of Q for `nodes`."""
+        return self.scores(np.eye(len(self.kernel.vectors)))[nodes]
+
     def left_out(self, one_hot: Floats) -> Floats:
         """Return each labelled node's scores under the model fitted without it."""
         vectors = self.kernel.vectors

@@ -1,6 +1,7 @@
 """The settings of the meta attacks (Lingam et al. 2024, section 4.2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from labpoison_core import (
     LabpoisonError,
     NeuralDefense,
     NonNegative,
+    Outline,
     Pair,
     Positive,
     flip_by_pairs,
@@ -37,6 +39,7 @@ class MetaAttack(Attack):
     """
 
     adaptive: ClassVar[bool] = True
+    learns_targets: ClassVar[bool] = False
     loss: Literal["gumbel", "margin", "cross-entropy"] = "gumbel"
     inner_steps: Count = 15
     steps: Count = 100
@@ -44,8 +47,8 @@ class MetaAttack(Attack):
     learning_rate: Positive = 0.1
     weight_decay: NonNegative = 0.0
 
-    def check(self, *, labeled: int, classes: int, flips: int, victim: Defense | None) -> None:
-        self._recipe(victim)
+    def check(self, outline: Outline) -> None:
+        self._recipe(outline.victim)
 
     def _recipe(self, victim: Defense | None) -> NeuralDefense:
         if not isinstance(victim, NeuralDefense):
@@ -55,6 +58,61 @@ class MetaAttack(Attack):
             )
         return victim.untuned()
 
+    def _search(
+        self,
+        view: AttackerView,
+        labels: Ints,
+        rows: Ints,
+        targets: Ints,
+        count: int,
+        rng: Generator,
+    ) -> Ints:
+        """Return `labels` with `count` of the `rows` flipped, each to one of its `targets`."""
+        from labpoison_meta.relaxations import LearntTargets, Relaxation
+        from labpoison_meta.search import search
+
+        kind = LearntTargets if self.learns_targets else Relaxation
+        relax = partial(kind, labels, rows, targets, view.num_classes, count)
+        return search(self, self._recipe(view.victim), view, relax, rng)
+
+    def _targets(self, view: AttackerView, rng: Generator) -> Ints:
+        """Return the classes that each training label may become: by default, all the others."""
+        return (view.train_labels[:, None] + np.arange(1, view.num_classes)) % view.num_classes
+
+    def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
+        rows = np.arange(len(view.train_nodes))
+        labels = self._search(view, view.train_labels, rows, self._targets(view, rng), flips, rng)
+        return view.flips_to(labels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Meta(MetaAttack):
+    """Learn which labels to flip, and to what, by meta-gradients."""
+
+    name: ClassVar[str] = "meta"
+    learns_targets: ClassVar[bool] = True
+    learning_rate: Positive = 10.0  # The targets' logits must outgrow their Gumbel noise.
+
+
+class MetaExpanded(MetaAttack):
+    """Learn one score for every node and false class, by meta-gradients."""
+
+    name = "meta-expanded"
+
+
+class MetaFix(MetaAttack):
+    """Flip labels to their likeliest false class, chosen by meta-gradients."""
+
+    name = "meta-fix"
+
+    def _targets(self, view: AttackerView, rng: Generator) -> Ints:
+        from labpoison_core import train
+
+        clean = train(replace(self._recipe(view.victim), epochs=10), view.for_training(), rng)
+        logits = clean.logits(view.train_nodes)
+        logits[np.arange(len(logits)), view.train_labels] = -np.inf
+        return logits.argmax(1, keepdims=True)
+
 
 class MetaBin(MetaAttack):
     """Swap labels between the two largest classes, chosen by meta-gradients."""
@@ -62,14 +120,10 @@ class MetaBin(MetaAttack):
     name = "meta-bin"
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
-        from labpoison_meta.relaxations import Relaxation
-        from labpoison_meta.search import search
-
         def choose(pair: Pair, count: int) -> Ints:
             if count == len(pair.rows):
                 return np.arange(count)
-            offer = (pair.labels, pair.rows, pair.targets[:, None], view.num_classes, count)
-            labels = search(self, self._recipe(view.victim), view, lambda: Relaxation(*offer), rng)
+            labels = self._search(view, pair.labels, pair.rows, pair.targets[:, None], count, rng)
             return np.flatnonzero(labels[pair.rows] == pair.targets)
 
         return flip_by_pairs(view, flips, choose)

@@ -7,6 +7,8 @@ from torch.nn import functional
 from labpoison_core import Ints
 from labpoison_meta.topk import inclusion, straight_through
 
+LABEL_TEMPERATURE = 1000.0
+
 
 class Relaxation(nn.Module):
     """Learns which `count` of the `rows` to flip, each to one of its `targets` (rows x options).
@@ -25,7 +27,7 @@ class Relaxation(nn.Module):
         self.register_buffer("clean", functional.one_hot(torch.tensor(labels), classes).double())
         self.register_buffer("rows", torch.tensor(rows))
         self.register_buffer("targets", functional.one_hot(torch.tensor(targets), classes).double())
-        self.scores = nn.Parameter(torch.rand(self.options().shape[:2], dtype=torch.float64))
+        self.scores = nn.Parameter(torch.rand(targets.shape, dtype=torch.float64))
 
     def options(self) -> Tensor:
         """Return the one-hot labels on offer: rows x options x classes."""
@@ -40,3 +42,16 @@ class Relaxation(nn.Module):
         change = self.options() - self.clean[self.rows, None]
         flipped = (straight_through(hard, soft)[..., None] * change).sum(1)
         return self.clean.index_add(0, self.rows, flipped)
+
+
+class LearntTargets(Relaxation):
+    """Gives a row one score, and draws its target from learnt logits by Gumbel-softmax."""
+
+    def __init__(self, labels: Ints, rows: Ints, targets: Ints, classes: int, count: int) -> None:
+        super().__init__(labels, rows, targets, classes, count)
+        self.scores = nn.Parameter(self.scores.detach()[:, :1].clone())
+        self.logits = nn.Parameter(torch.zeros(targets.shape, dtype=torch.float64))
+
+    def options(self) -> Tensor:
+        drawn = functional.gumbel_softmax(self.logits, tau=LABEL_TEMPERATURE, hard=True)
+        return drawn[:, None] @ self.targets

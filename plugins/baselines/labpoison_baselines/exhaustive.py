@@ -1,0 +1,65 @@
+"""Try every poison, on a graph small enough."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from labpoison_core import Attack, AttackerView, Count, Flips, Ints, LabpoisonError, Outline
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exhaustive(Attack):
+    """Train the victim on every possible poison and keep the worst; for tiny graphs.
+
+    Each poison is scored by the untuned victim's mean test accuracy over `folds` draws. Draws
+    and seeds are the attacker's own, and the same for every poison.
+    """
+
+    name: ClassVar[str] = "exhaustive"
+    adaptive: ClassVar[bool] = True
+    folds: Count = 5
+    limit: Count = 5000
+
+    def check(self, outline: Outline) -> None:
+        count = 0
+        for size in range(1, outline.flips + 1):
+            count += math.comb(outline.labeled, size) * (outline.classes - 1) ** size
+            if count > 10**100:
+                break
+        if count > self.limit:
+            said = f"{count:,}" if count < 10**15 else f"more than 10^{len(str(count)) - 1}"
+            raise LabpoisonError(
+                f"'exhaustive' would try {said} poisons, and its limit is {self.limit:,}. "
+                "Lower --flips or --labeled, or raise exhaustive:limit=N."
+            )
+
+    def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
+        from labpoison_core import draw_half
+
+        if view.victim is None:
+            raise LabpoisonError("'exhaustive' needs a victim in its view.")
+        victim = view.victim.untuned()
+        seeds = rng.integers(2**62, size=self.folds if victim.validates else 1)
+
+        def correct(labels: Ints) -> int:
+            whole, total = replace(view.for_training(), train_labels=labels), 0
+            for own in map(np.random.default_rng, seeds):
+                fold = whole.holding_out(draw_half(labels, own)) if victim.validates else whole
+                total += (victim.fit(fold, own).predict(view.test_nodes) == view.test_labels).sum()
+            return total
+
+        return view.flips_to(min(_labellings(view, flips), key=correct))
+
+
+def _labellings(view: AttackerView, flips: int) -> Iterator[Ints]:
+    for size in range(1, flips + 1):
+        for rows in map(list, itertools.combinations(range(len(view.train_labels)), size)):
+            for shifts in itertools.product(range(1, view.num_classes), repeat=size):
+                labels = view.train_labels.copy()
+                labels[rows] = (labels[rows] + shifts) % view.num_classes
+                yield labels

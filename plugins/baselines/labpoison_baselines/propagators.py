@@ -1,0 +1,94 @@
+"""Linear maps from labels on the labelled nodes to scores on the test nodes."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from scipy.sparse.linalg import LinearOperator, cg
+
+from labpoison_core import Floats, Graph, Ints, LabpoisonError, Sparse, inner_products, unit_rows
+
+Operator: TypeAlias = "LinearOperator[Any]"
+Map = Callable[[Floats], Floats]
+
+HOPS, TELEPORT = 10, 0.3
+
+
+def similarity(features: Sparse, labeled: Ints, test: Ints, gamma: float) -> Operator:
+    """Return label propagation's (D_UU - W_UU)⁻¹ W_UL for W_ij = exp(-gamma ‖x_i - x_j‖²).
+
+    Feature rows are scaled to length 1, so that `gamma` means the same on every dataset. W is
+    never held: each product recomputes it a block at a time, inside conjugate gradients.
+    """
+    x = unit_rows(features[np.r_[labeled, test]])
+    half = torch.from_numpy(-gamma * x.power(2).sum(axis=1)).float()
+    size = len(labeled)
+
+    def weigh(on_labeled: Floats | float, on_test: Floats | float, width: int) -> Floats:
+        dense = torch.empty(x.shape[0], width)
+        dense[:size], dense[size:] = torch.as_tensor(on_labeled), torch.as_tensor(on_test)
+        blocks = (
+            products.mul_(2 * gamma).add_(half[:, None]).add_(half[block]).exp_().T @ dense
+            for block, products in inner_products(x, x)
+        )
+        return torch.cat(list(blocks)).double().numpy()
+
+    degree = weigh(1.0, 1.0, 1)[size:]
+
+    def solve(right: Floats) -> Floats:
+        def laplacian(flat: Floats) -> Floats:
+            columns = flat.reshape(right.shape)
+            return (degree * columns - weigh(0.0, columns, right.shape[1])[size:]).ravel()
+
+        def jacobi(flat: Floats) -> Floats:
+            return (flat.reshape(right.shape) / degree).ravel()
+
+        shape = (right.size, right.size)
+        system, inverse = (_operator(shape, step, step) for step in (laplacian, jacobi))
+        solution, failed = cg(system, right.ravel(), M=inverse, rtol=1e-5, maxiter=200)
+        if failed:
+            raise LabpoisonError(f"Label propagation does not converge. Lower gamma={gamma}.")
+        return solution.reshape(right.shape)
+
+    return _operator(
+        (len(test), size),
+        lambda labels: solve(weigh(labels, 0.0, labels.shape[1])[size:]),
+        lambda scores: weigh(0.0, solve(scores), scores.shape[1])[:size],
+    )
+
+
+def diffusion(graph: Graph, labeled: Ints, test: Ints, teleport: float) -> Operator:
+    """Return ten rounds of F ← (1 - teleport) S F + teleport F₀; without teleport, S¹⁰."""
+
+    def spread(values: Floats, sources: Ints, sinks: Ints) -> Floats:
+        start = np.zeros((graph.num_nodes, values.shape[1]))
+        start[sources] = values
+        scores = start
+        for _ in range(HOPS):
+            scores = (1 - teleport) * (graph.propagation @ scores) + teleport * start
+        return scores[sinks]
+
+    return _operator(  # S is symmetric, so the transpose swaps sources and sinks.
+        (len(test), len(labeled)),
+        lambda labels: spread(labels, labeled, test),
+        lambda scores: spread(scores, test, labeled),
+    )
+
+
+def propagator(kind: str, graph: Graph, labeled: Ints, test: Ints, gamma: float) -> Operator:
+    if kind == "similarity":
+        return similarity(graph.features, labeled, test, gamma)
+    return diffusion(graph, labeled, test, TELEPORT if kind == "pagerank" else 0.0)
+
+
+def _operator(shape: tuple[int, int], forward: Map, backward: Map) -> Operator:
+    make: Any = LinearOperator
+    return make(
+        shape,
+        matvec=lambda vector: forward(vector.reshape(-1, 1)),
+        rmatvec=lambda vector: backward(vector.reshape(-1, 1)),
+        matmat=forward,
+        rmatmat=backward,
+        dtype=np.float64,
+    )

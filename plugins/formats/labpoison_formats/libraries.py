@@ -1,0 +1,108 @@
+"""Benchmarks that other libraries download and read."""
+
+from __future__ import annotations
+
+import sys
+from abc import abstractmethod
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from labpoison_core import DataError, DatasetSource, LabpoisonError, data_folder
+
+if TYPE_CHECKING:
+    from labpoison_core import NodeDataset
+
+
+class _Borrowed(DatasetSource):
+    """Lives in the subfolder `folder` of LABPOISON_DATA or of the user's cache."""
+
+    folder: ClassVar[str]
+
+    @abstractmethod
+    def read(self, path: Path) -> NodeDataset:
+        """Read the data at `path`, downloading it first if it is not there."""
+
+    def load(self) -> NodeDataset:
+        path = data_folder(self.folder) / self.folder
+        try:
+            with redirect_stdout(sys.stderr):  # The libraries chat, and stdout is for results.
+                return self.read(path)
+        except LabpoisonError:
+            raise
+        except Exception as error:  # They raise whatever their downloader or parser does.
+            raise DataError(
+                f"Could not download or read {self.name} in {path} ({type(error).__name__}). Check "
+                f"the network, or put an intact {self.folder}/ in the folder LABPOISON_DATA."
+            ) from None
+
+
+class Pubmed(_Borrowed):
+    """19,717 papers on diabetes in 3 classes (Sen et al. 2008), through PyG."""
+
+    name, folder = "pubmed", "PubMed"
+
+    def read(self, path: Path) -> NodeDataset:
+        from torch_geometric.datasets import Planetoid
+
+        from labpoison_core import from_pyg
+
+        dataset = from_pyg(Planetoid(str(path.parent), self.folder)[0], self.name)
+        return replace(dataset, roles=None).largest_component()  # Its own split is a pitfall.
+
+
+class CoraFull(_Borrowed):
+    """18,800 papers in 70 classes (Bojchevski and Günnemann 2018), through PyG; PCA to 500."""
+
+    name, folder = "cora-full", "cora"
+    dimensions = 500
+
+    def read(self, path: Path) -> NodeDataset:
+        from scipy import sparse
+        from sklearn.decomposition import PCA
+        from threadpoolctl import threadpool_limits
+        from torch_geometric.datasets import CitationFull
+
+        from labpoison_core import from_pyg
+
+        dataset = from_pyg(CitationFull(str(path.parent), "Cora")[0], self.name).largest_component()
+        pca = PCA(self.dimensions, svd_solver="randomized", copy=False, random_state=0)
+        with threadpool_limits(1):  # The same bits on any number of cores.
+            reduced = pca.fit_transform(dataset.graph.features.toarray())
+        graph = replace(dataset.graph, features=sparse.csr_array(reduced))
+        return replace(dataset, graph=graph, notes=(*dataset.notes, "features reduced by PCA"))
+
+
+class OgbnArxiv(_Borrowed):
+    """169,343 papers in 40 classes, with their split by date (Hu et al. 2020), through OGB."""
+
+    name, folder = "ogbn-arxiv", "ogbn_arxiv"
+    url = "https://snap.stanford.edu/ogb/data/nodeproppred/arxiv.zip"
+
+    def read(self, path: Path) -> NodeDataset:
+        import pooch
+        from scipy import sparse
+
+        from labpoison_core import NodeDataset
+
+        try:  # OGB's dataset classes ask questions and cache a pickle; its reader does not.
+            from ogb.io.read_graph_raw import read_csv_graph_raw
+        except ImportError:
+            raise DataError("ogbn-arxiv needs 'pip install ogb'.") from None
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=path.parent) as scratch:
+                pooch.retrieve(self.url, None, path=scratch, processor=pooch.Unzip(extract_dir="."))
+                Path(scratch, "arxiv").rename(path)
+        [graph] = read_csv_graph_raw(str(path / "raw"))
+        files = ["raw/node-label", "split/time/train", "split/time/valid", "split/time/test"]
+        labels, *split = (np.loadtxt(path / f"{file}.csv.gz", int, ndmin=1) for file in files)
+        ends, size = graph["edge_index"], graph["num_nodes"]
+        adjacency = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(size, size))
+        return NodeDataset.from_arrays(
+            self.name, adjacency, labels, features=graph["node_feat"], split=split
+        )

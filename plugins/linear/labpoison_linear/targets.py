@@ -1,0 +1,40 @@
+"""Which classes each label may become."""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from labpoison_core import AttackerView, Ints
+from labpoison_linear.kernels import Kernel
+
+
+def allowed_targets(
+    rule: str, view: AttackerView, kernel: Kernel, rng: Generator
+) -> NDArray[np.bool_]:
+    """Return a labelled x classes mask, for the rule any, margin, random or binary+."""
+    labels, classes = view.train_labels, np.arange(view.num_classes)
+    false = labels[:, None] != classes
+    if rule == "any":
+        return false
+    if rule == "margin":
+        targets = _likeliest_false(view, kernel)
+    elif rule == "random":
+        targets = (labels + rng.integers(1, len(classes), len(labels))) % len(classes)
+    else:
+        ranking, partner = view.classes_by_size, classes.copy()
+        partner[ranking] = ranking[np.minimum(classes ^ 1, classes[-1])]  # An odd last one stays.
+        targets = partner[labels]
+    return false & (targets[:, None] == classes)
+
+
+def _likeliest_false(view: AttackerView, kernel: Kernel) -> Ints:
+    """Ask a logistic regression on the kernel's features, which for SGC are S²X, rotated."""
+    from sklearn.linear_model import LogisticRegression
+
+    labels, features = view.train_labels, kernel.vectors * np.sqrt(kernel.values)
+    likelihood = np.zeros((len(labels), view.num_classes))
+    if len(set(labels)) > 1:
+        model = LogisticRegression(C=1.0, max_iter=1000).fit(features, labels)
+        likelihood[:, model.classes_] = model.predict_proba(features)
+    likelihood[np.arange(len(labels)), labels] = -1
+    return likelihood.argmax(1)
