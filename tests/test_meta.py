@@ -15,7 +15,7 @@ from labpoison_meta.topk import inclusion
 from labpoison_meta.unroll import Unrolled
 
 
-@given(st.lists(st.floats(-20, 20), min_size=1, max_size=7), st.data())
+@given(st.lists(st.floats(-5, 5) | st.floats(-2000, 2000), min_size=1, max_size=7), st.data())
 def test_soft_top_k_equals_enumeration(values, data):
     count = data.draw(st.integers(1, len(values)))
     scores = torch.tensor(values, dtype=torch.float64, requires_grad=True)

@@ -85,13 +85,11 @@ class MetaAttack(Attack):
         return view.flips_to(labels)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Meta(MetaAttack):
     """Learn which labels to flip, and to what, by meta-gradients."""
 
-    name: ClassVar[str] = "meta"
-    learns_targets: ClassVar[bool] = True
-    learning_rate: Positive = 10.0  # The targets' logits must outgrow their Gumbel noise.
+    name = "meta"
+    learns_targets = True
 
 
 class MetaExpanded(MetaAttack):

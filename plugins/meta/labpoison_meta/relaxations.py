@@ -8,6 +8,7 @@ from labpoison_core import Ints
 from labpoison_meta.topk import inclusion, straight_through
 
 LABEL_TEMPERATURE = 1000.0
+LOGIT_SCALE = 100.0  # Logits learn this much faster than scores, to outgrow their Gumbel noise.
 
 
 class Relaxation(nn.Module):
@@ -53,5 +54,7 @@ class LearntTargets(Relaxation):
         self.logits = nn.Parameter(torch.zeros(targets.shape, dtype=torch.float64))
 
     def options(self) -> Tensor:
-        drawn = functional.gumbel_softmax(self.logits, tau=LABEL_TEMPERATURE, hard=True)
+        drawn = functional.gumbel_softmax(
+            LOGIT_SCALE * self.logits, tau=LABEL_TEMPERATURE, hard=True
+        )
         return drawn[:, None] @ self.targets

@@ -7,15 +7,21 @@ from torch import Tensor
 def inclusion(scores: Tensor, count: int) -> Tensor:
     """Return each item's probability under p(subset) ∝ exp(sum of its scores), over k-subsets.
 
-    These are the gradient of the log partition function, which takes O(mk): after round j,
-    ``total[t]`` sums over the ways to pick j + 1 of the first t + j + 1 items. Autograd gives
-    their Jacobian exactly.
+    The j-th pick is one of the items j to j + m - k. Its distribution follows from the weights
+    of the picks before and after it, in O(mk), and autograd gives the Jacobian exactly.
     """
-    slack = len(scores) - count + 1
-    total = scores.new_zeros(slack)
-    for picked in range(count):
-        total = torch.logcumsumexp(total + scores[picked : picked + slack], 0)
-    return torch.autograd.grad(total[-1], scores, create_graph=True)[0]
+    windows = scores.unfold(0, len(scores) - count + 1, 1)
+    weights = _before(windows) + windows + _before(windows.flip(0, 1)).flip(0, 1)
+    items = torch.arange(len(scores), device=scores.device).unfold(0, windows.shape[1], 1)
+    return torch.zeros_like(scores).index_add(0, items.flatten(), weights.softmax(1).flatten())
+
+
+def _before(windows: Tensor) -> Tensor:
+    """Return the log weight of all ways to make picks 0 to j - 1, given pick j at each place."""
+    totals = [torch.zeros_like(windows[0])]
+    for window in windows[:-1]:
+        totals.append(torch.logcumsumexp(totals[-1] + window, 0))
+    return torch.stack(totals)
 
 
 def straight_through(hard: Tensor, soft: Tensor) -> Tensor:
