@@ -1,7 +1,7 @@
 """The baseline: the faithful protocol as a plain PyG loop.
 
 Dense features, the whole graph in every pass, one fit after another on all cores, and every
-trial trained. Only the splits, the folds and the search space come from labpoison.
+trial trained. Only the splits, the folds, the search space and CPGCN's communities come from labpoison.
 """
 
 from dataclasses import replace
@@ -13,14 +13,15 @@ import optuna
 import torch
 from pyg_models import MODELS
 
-from labpoison_core import NodeDataset, Protocol
+from labpoison_core import Arrays, NodeDataset, Protocol
 from labpoison_core.protocol.splits import draw_half, draw_split
 
 
 class PlainLoop:
     """One clean cell."""
 
-    def __init__(self, dataset: NodeDataset, protocol: Protocol, split: int) -> None:
+    def __init__(self, dataset: NodeDataset, protocol: Protocol, split: int, prepared: Arrays) -> None:
+        self.prepared = prepared
         self.dataset, self.protocol, self.sampling = dataset, protocol, protocol.sampling(split)
         self.split = draw_split(dataset, self.sampling)
         self.x = torch.tensor(dataset.graph.features.toarray(), device=protocol.device)
@@ -34,6 +35,8 @@ class PlainLoop:
         half = draw_half(self.dataset.labels[labeled], self.sampling.stream("fold", fold))
         train, validation = torch.tensor(np.delete(labeled, half)), torch.tensor(labeled[half])
         model = MODELS[settings.name](self.x.shape[1], self.dataset.num_classes, settings)
+        for name, array in self.prepared.items():
+            model.register_buffer(name, torch.tensor(array))
         model.to(self.protocol.device)
         optimizer = torch.optim.Adam(
             model.parameters(), settings.learning_rate, weight_decay=settings.weight_decay

@@ -31,6 +31,7 @@ from .nn.adam import Adam as Adam
 from .nn.field import Field as Field
 from .nn.field import field_of as field_of
 from .nn.layers import Affine as Affine
+from .nn.layers import Propagation as Propagation
 from .nn.layers import Dropout as Dropout
 from .nn.layers import GraphConv as GraphConv
 from .nn.layers import glorot as glorot
@@ -54,6 +55,7 @@ from .protocol.views import AttackerView as AttackerView
 from .protocol.views import DefenderView as DefenderView
 from .registry import list_methods as list_methods
 from .registry import list_plugins as list_plugins
+from .registry import load_plugin as load_plugin
 from .results import Report as Report
 from .results import Row as Row
 from .results import Summary as Summary

@@ -92,10 +92,13 @@ class Defense(Method, ABC, Generic[GivenT, PredictorT]):
         The kind of dataset that it learns from.
     validates
         False declines folds and tuning: it is fitted once, with every label for training.
+    robust
+        Whether it is built to withstand bad labels or inputs; pitfall P3 leaves these out.
     """
 
     task: ClassVar[str] = "node"
     validates: ClassVar[bool] = True
+    robust: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, view: GivenT, rng: Generator) -> PredictorT:

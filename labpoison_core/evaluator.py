@@ -133,7 +133,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                     "budget": budget.fraction(labeled),
                     "split": split,
                     "knowledge": protocol.knowledge,
-                    "pitfalls": [],
+                    "pitfalls": list(protocol.pitfalls),
                     "quick": protocol.quick,
                     "settings": {
                         **{role: method.settings for role, method in methods.items() if method},

@@ -13,7 +13,7 @@ from labpoison_core.evaluator import Cell, Evaluator
 from labpoison_core.protocol.budget import Budget
 from labpoison_core.registry import registry
 from labpoison_core.settings import suggest
-from labpoison_core.study import QUICK, Protocol, Study
+from labpoison_core.study import PITFALLS, QUICK, Protocol, Study
 
 T = TypeVar("T")
 
@@ -47,11 +47,11 @@ def plan(
 ) -> list[Plan]:
     """Return a plan for each dataset; see `evaluate` for the arguments."""
     resolve = registry().resolve
-    protocol = _protocol(options)
     budgets = _budgets(budget, flips)
     specs = [one for spec in _several(attack) for one in (PAPER if spec == "paper" else [spec])]
     attacks = _distinct(None if spec == "none" else resolve("attack", spec) for spec in specs)
     defenses = _distinct(resolve("defense", spec) for spec in _several(defense))
+    protocol = _protocol(options, [one.name for one in defenses if one.robust])
     aimed_at = None if victim is None else resolve("defense", victim)
     named = None if evaluator is None else resolve("evaluator", evaluator)
     if protocol.device != "cpu":
@@ -80,11 +80,22 @@ def plan(
     return plans
 
 
-def _protocol(options: dict[str, Any]) -> Protocol:
+def _protocol(options: dict[str, Any], robust: list[str]) -> Protocol:
     known = [field.name for field in fields(Protocol)]
     for key in options.keys() - known:
         raise LabpoisonError(f"Unknown option '{key}'. {suggest(key, known)}")
     given = {key: value for key, value in options.items() if value is not None}
+    asked = {str(pitfall).lower() for pitfall in _several(given.get("pitfalls"))}
+    avoided = {"p2": given.get("splits", 1) != 1, "p3": bool(robust)}
+    for pitfall in sorted(asked - {"all", *PITFALLS}):
+        raise LabpoisonError(f"Unknown pitfall '{pitfall}'. Choose from p1 to p6, or all.")
+    if "p2" in asked and avoided["p2"]:
+        raise LabpoisonError("Pitfall p2 is to run one split only. Drop it or --splits.")
+    if "p3" in asked and avoided["p3"]:
+        raise LabpoisonError(f"Pitfall p3 is to run no robust defence. Drop it or '{robust[0]}'.")
+    given["pitfalls"] = [p for p in PITFALLS if asked & {p, "all"} and not avoided.get(p)]
+    if "p2" in given["pitfalls"]:
+        given["splits"] = 1
     return Protocol(**(QUICK | given if given.get("quick") else given))
 
 

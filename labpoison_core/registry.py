@@ -1,7 +1,11 @@
 """Find the installed plugins, and the methods that they register."""
 
+import importlib.util
 import inspect
 import logging
+import sys
+from os import PathLike
+from pathlib import Path
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -59,7 +63,10 @@ class Registry:
             )
 
     def add(self, plugin: object, name: str) -> None:
-        """Register all that a module's hooks return or, if anything is amiss, nothing."""
+        """Register all that a module's hooks return or, if anything is amiss, nothing.
+
+        A module without hooks offers the named methods that it defines.
+        """
         if self.manager.is_registered(plugin):
             return  # The full distribution and a plugin's own both name the same module.
         while self.manager.has_plugin(name):
@@ -68,6 +75,10 @@ class Registry:
         try:
             self.manager.check_pending()
             found = {kind: self._call(plugin, f"labpoison_{kind}s") for kind in KINDS}
+            if not self.manager.get_hookcallers(plugin):
+                found = {kind: _defined_in(plugin, base) for kind, base in KINDS.items()}
+                if not any(found.values()):
+                    raise LabpoisonError("It has no hook, and defines no method with a 'name'.")
             for kind, methods in found.items():
                 for method in methods:
                     _check_class(method, KINDS[kind])
@@ -108,6 +119,14 @@ class Registry:
         return table[name].method.parse(settings)
 
 
+def _defined_in(module: Any, base: type[Method]) -> list[Any]:
+    return [
+        value
+        for _, value in inspect.getmembers(module, inspect.isclass)
+        if issubclass(value, base) and value.__module__ == module.__name__ and "name" in vars(value)
+    ]
+
+
 def _check_class(method: Any, base: type[Method]) -> None:
     if not (isinstance(method, type) and issubclass(method, base)):
         raise LabpoisonError(f"{method!r} is not a subclass of {base.__name__}.")
@@ -125,6 +144,26 @@ def registry() -> Registry:
     for point in sorted(entry_points(group="labpoison"), key=lambda point: point.name):
         found.load(point)
     return found
+
+
+def load_plugin(path: str | PathLike[str]) -> None:
+    """Import a Python file and register its methods, with no packaging.
+
+    Its folder joins ``sys.path``, so that workers can import it, and it can import its neighbours.
+    """
+    file = Path(path).absolute()
+    if file.suffix != ".py" or not file.is_file():
+        raise LabpoisonError(f"There is no Python file {path}.")
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))
+    importlib.invalidate_caches()
+    spec = None if "." in file.stem else importlib.util.find_spec(file.stem)
+    if not spec or Path(spec.origin or "").resolve() != file.resolve():
+        raise LabpoisonError(f"Rename {path}: '{file.stem}' is another module's name, or none.")
+    try:
+        registry().add(importlib.import_module(file.stem), file.stem)
+    except Exception as error:
+        raise LabpoisonError(f"The plugin {path} failed to load. {describe(error)}") from error
 
 
 def list_methods(kind: str) -> list[dict[str, Any]]:

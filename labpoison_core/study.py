@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from labpoison_core.contracts import Attack, Defense, Knowledge
 from labpoison_core.settings import Count, Settings
@@ -15,6 +15,16 @@ if TYPE_CHECKING:
 
 QUICK = {"splits": 3, "trials": 5, "folds": 2}
 
+Pitfall = Literal["p1", "p2", "p3", "p4", "p5", "p6"]
+PITFALLS: dict[Pitfall, str] = {
+    "p1": "500 validation and 1000 test nodes",
+    "p2": "one split",
+    "p3": "no robust defence",
+    "p4": "equally many labels of each class",
+    "p5": "no tuning",
+    "p6": "clean validation labels",
+}
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -23,6 +33,7 @@ class Sampling:
     seed: int
     split: int
     labeled: int | None = None
+    pitfalls: tuple[Pitfall, ...] = ()
 
     def stream(self, *name: str | int) -> Generator:
         from labpoison_core.seeds import stream
@@ -38,6 +49,8 @@ class Protocol(Settings):
     ----------
     labeled
         The size of the labelled set, in place of the usual one or the data's own split.
+    pitfalls
+        Flaws of earlier evaluations to commit on purpose; see `PITFALLS`.
     quick
         Marks a first look, whose figures are not for publication.
     """
@@ -48,12 +61,13 @@ class Protocol(Settings):
     folds: Count = 5
     labeled: Count | None = None
     knowledge: Knowledge = "full"
+    pitfalls: tuple[Pitfall, ...] = ()
     seed: int = 0
     device: str = "cpu"
     quick: bool = False
 
     def sampling(self, split: int) -> Sampling:
-        return Sampling(self.seed, split, self.labeled)
+        return Sampling(self.seed, split, self.labeled, self.pitfalls)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,9 @@ from typing import Any, get_args
 import click
 
 import labpoison_core
+from labpoison_core.cli.listing import plugin_option
 from labpoison_core.contracts import Knowledge
-from labpoison_core.study import QUICK, Protocol
+from labpoison_core.study import PITFALLS, QUICK, Protocol
 
 METHOD = "NAME[:key=value,...]"
 
@@ -47,6 +48,10 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--evaluator", metavar=METHOD, help="[default: the one for the dataset]"),
         click.option("--labeled", type=int, help="Labelled nodes.  [default: 40 x classes]"),
         click.option("--largest-component", is_flag=True, help="Drop the rest of your graph."),
+        click.option("--pitfall", "pitfalls", multiple=True, metavar="p1..p6|all",
+                     help="Commit a flaw of earlier evaluations: "
+                     + "; ".join(f"{key} {text}" for key, text in PITFALLS.items()) + "."),
+        plugin_option,
         click.option("--seed", type=int, help=f"[default: {Protocol.seed}]"),
         click.option("--device", metavar="DEVICE", help=f"[default: {Protocol.device}]"),
     ]  # fmt: skip

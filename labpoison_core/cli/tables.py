@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from labpoison_core.study import PITFALLS
+
 if TYPE_CHECKING:
     from labpoison_core.results import Report, Summary
 
@@ -35,6 +37,10 @@ def print_report(report: Report) -> None:
     print(", ".join([*heading, f"seed {protocol['seed']}"]))
     if first.quick:
         print("QUICK: a smaller protocol, for a first look only.")
+    if first.pitfalls:
+        print("PITFALLS: " + "; ".join(f"{k} ({v})" for k, v in PITFALLS.items() if k in first.pitfalls))
+    if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
+        print(f"{diverged} tuning trials diverged and could not be chosen.")
     columns = [column for column in lines[0] if column not in shared]
     print_table(columns, [[line[column] for column in columns] for line in lines], wrap=False)
 

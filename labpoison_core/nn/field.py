@@ -51,6 +51,12 @@ class Field:
         """The `block` of the GCN's normalised adjacency matrix."""
         return self.block(self.graph.propagation)
 
+    @cached_property
+    def whole(self) -> Field:
+        """Every node of the graph, in the graph's order."""
+        whole = field_of(self.graph, np.arange(self.graph.num_nodes), self.device)
+        return whole if whole.dtype == self.dtype else replace(whole, dtype=self.dtype)
+
     def block(self, matrix: Sparse) -> SparseMatrix:
         """Cut a nodes x nodes matrix down to these nodes' rows and the columns of `wider`."""
         return SparseMatrix(matrix[self.nodes][:, self.wider.nodes], self.device, self.dtype)
@@ -61,6 +67,6 @@ def field_of(graph: Graph, nodes: Ints, device: str = "cpu") -> Field:
     return _recent_field(graph, np.asarray(nodes, np.intp).tobytes(), device)
 
 
-@lru_cache(maxsize=12)
+@lru_cache(maxsize=16)
 def _recent_field(graph: Graph, nodes: bytes, device: str) -> Field:
     return Field(graph, np.frombuffer(nodes, np.intp).copy(), device)

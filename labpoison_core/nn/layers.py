@@ -1,10 +1,21 @@
 """Layers that models are built from."""
 
+from typing import Protocol
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from labpoison_core.nn.sparse import SparseMatrix
+
+
+class Propagation(Protocol):
+    """Anything that mixes the rows of a dense matrix, such as a `SparseMatrix`."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __matmul__(self, dense: Tensor, /) -> Tensor: ...
 
 
 def glorot(*shape: int) -> nn.Parameter:
@@ -29,8 +40,8 @@ class Affine(nn.Module):
 class GraphConv(Affine):
     """``propagation @ x @ weight + bias``, multiplied in the cheaper order."""
 
-    def forward(self, x: SparseMatrix | Tensor, propagation: SparseMatrix) -> Tensor:  # type: ignore[override]
-        rows, columns = propagation.matrix.shape
+    def forward(self, x: SparseMatrix | Tensor, propagation: Propagation) -> Tensor:  # type: ignore[override]
+        rows, columns = propagation.shape
         if isinstance(x, Tensor) and 2 * rows < columns:
             return super().forward(propagation @ x)
         return propagation @ (x @ self.weight) + self.bias

@@ -1,6 +1,7 @@
 """The form of a differentiable node classifier, and the GCN in that form."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -12,18 +13,18 @@ class Model(nn.Module, ABC):
     """A node classifier in two stages, so that validation and the next step share the first."""
 
     @abstractmethod
-    def encode(self, field: Field) -> Tensor:
-        """Compute everything that comes before the first dropout."""
+    def encode(self, field: Field) -> Any:
+        """Compute everything that comes before the first dropout, in any form."""
 
     @abstractmethod
-    def classify(self, hidden: Tensor, field: Field) -> Tensor:
+    def classify(self, hidden: Any, field: Field) -> Tensor:
         """Turn what `encode` returned into logits, one row for each node of `field`."""
 
     def forward(self, field: Field) -> Tensor:
         return self.classify(self.encode(field), field)
 
-    def loss(self, hidden: Tensor, field: Field, targets: Tensor) -> Tensor:
-        """Return the training loss; see `cross_entropy` for `targets`."""
+    def loss(self, hidden: Any, field: Field, targets: Tensor, epoch: int) -> Tensor:
+        """Return the training loss of `epoch`, from 0; see `cross_entropy` for `targets`."""
         return cross_entropy(self.classify(hidden, field), targets)
 
 

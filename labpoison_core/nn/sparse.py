@@ -28,6 +28,10 @@ class SparseMatrix:
         self.columns = torch.tensor(matrix.indices.astype(np.int32), device=device)
         self.values = torch.tensor(matrix.data, device=device, dtype=dtype)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.matrix.shape
+
     @cached_property
     def T(self) -> SparseMatrix:  # noqa: N802
         return SparseMatrix(sparse.csr_array(self.matrix.T), self.device, self.dtype)

@@ -55,7 +55,7 @@ def train(defense: NeuralDefense, view: DefenderView, rng: np.random.Generator) 
         hidden = model.encode(field)
         for epoch in range(1, defense.epochs + 1):
             _set_training(layers, True)
-            optimizer.minimize(model.loss(hidden, field, targets))
+            optimizer.minimize(model.loss(hidden, field, targets, epoch - 1))
             _set_training(layers, False)
             hidden = model.encode(field)
             if not len(validation) and epoch < defense.epochs:

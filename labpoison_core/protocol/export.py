@@ -20,19 +20,24 @@ class PoisonedLabels:
     labels: Ints
     poisoned_labels: Ints
     class_names: tuple[str, ...]
+    pitfalls: tuple[str, ...] = ()
 
     @property
     def flips(self) -> int:
         return int((self.labels != self.poisoned_labels).sum())
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a CSV file with the columns ``node,label,poisoned_label``."""
+        """Write a CSV file with the columns ``node,label,poisoned_label``.
+
+        Under pitfalls, a further column names them.
+        """
+        mark = {"pitfalls": " ".join(self.pitfalls)} if self.pitfalls else {}
         names = [_as_text(name) for name in self.class_names]
         with Path(path).open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(["node", "label", "poisoned_label"])
+            writer.writerow(["node", "label", "poisoned_label", *mark])
             for node, old, new in zip(self.nodes, self.labels, self.poisoned_labels, strict=True):
-                writer.writerow([_as_text(str(node)), names[old], names[new]])
+                writer.writerow([_as_text(str(node)), names[old], names[new], *mark.values()])
 
 
 def _as_text(value: str) -> str:

@@ -91,6 +91,7 @@ class Faithful(Evaluator["NodeDataset"]):
             labels=dataset.labels[nodes],
             poisoned_labels=poisoned_labels(dataset, poison)[nodes],
             class_names=dataset.class_names,
+            pitfalls=protocol.pitfalls,
         )
 
 

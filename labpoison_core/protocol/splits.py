@@ -11,6 +11,7 @@ from labpoison_core.seeds import stream
 from labpoison_core.study import Sampling
 
 LABELS_PER_CLASS = 40
+OLD_VALIDATION, OLD_TEST = 500, 1000
 
 
 @dataclass(frozen=True)
@@ -35,24 +36,42 @@ class Split:
 
 def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
     """Draw the labelled nodes uniformly, unless the data brings its own split."""
+    pitfalls = set(sampling.pitfalls)
     known = np.flatnonzero(dataset.labels >= 0)
-    if dataset.roles is not None and sampling.labeled is None:
+    is_own = dataset.roles is not None and not (sampling.labeled or pitfalls & {"p1", "p4"})
+    if dataset.roles is not None and is_own:
         roles = dataset.roles[known]
         train, validation, test = (known[roles == role] for role in (TRAIN, VALIDATION, TEST))
-        if not (len(train) and len(validation) and len(test)):
-            raise DataError(f"{dataset.name}: its own split has an empty part. Use --labeled.")
-        labeled = np.union1d(train, validation)
-        return Split(labeled, labeled, test, validation)
+    else:
+        train, validation, test = map(np.sort, _draw_parts(dataset, known, sampling))
+    if not (len(train) and len(validation) and len(test)):
+        raise DataError(
+            f"{dataset.name} gives {len(train)} training, {len(validation)} validation and "
+            f"{len(test)} test nodes, and none may be 0. Change --labeled"
+            + (", or drop the pitfall p1." if "p1" in pitfalls else ".")
+        )
+    labeled = np.union1d(train, validation)
+    is_fixed = is_own or pitfalls & {"p1", "p6"}
+    return Split(labeled, train if "p6" in pitfalls else labeled, test, validation if is_fixed else None)
+
+
+def _draw_parts(dataset: NodeDataset, known: Ints, sampling: Sampling) -> tuple[Ints, Ints, Ints]:
     usual = min(LABELS_PER_CLASS * dataset.num_classes, len(known) // 2)
     size = sampling.labeled or dataset.labeled or usual
-    if not 2 <= size < len(known):
-        raise DataError(
-            f"{dataset.name} has {len(known)} nodes with a label: {size} labelled nodes leave "
-            "none for training, validation or testing. Change --labeled."
-        )
+    equalized = "p4" in sampling.pitfalls
+
+    def take(pool: Ints, count: int, equalized: bool) -> tuple[Ints, Ints]:
+        rows = np.arange(len(pool))[:count]
+        if equalized:  # A class that is too small gives all it has.
+            classes = (np.flatnonzero(dataset.labels[pool] == c) for c in range(dataset.num_classes))
+            rows = np.concatenate([members[: count // dataset.num_classes] for members in classes])
+        return pool[rows], np.delete(pool, rows)
+
     order = stream(sampling.seed, "split", sampling.split).permutation(known)
-    labeled = np.sort(order[:size])
-    return Split(labeled, labeled, np.sort(order[size:]))
+    train, rest = take(order, size // 2, equalized)
+    if "p1" in sampling.pitfalls:
+        return train, rest[:OLD_VALIDATION], rest[OLD_VALIDATION:][:OLD_TEST]
+    return train, *take(rest, size - size // 2, equalized)
 
 
 def draw_stratified(labels: Ints, count: int, rng: np.random.Generator) -> Ints:

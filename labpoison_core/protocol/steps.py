@@ -71,8 +71,10 @@ def fit(
         prepared=prepared.arrays if prepared else {},
         device=device,
     )
+    if "p5" in sampling.pitfalls or not defense.validates:
+        defense = defense.untuned()
     if not defense.validates:
-        defense, views = defense.untuned(), [whole]
+        views = [whole]
     elif split.validation is not None:
         views = [whole.holding_out(np.searchsorted(split.labeled, split.validation))]
     else:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from labpoison_core.errors import LabpoisonError
-from labpoison_core.run.jobs import Result
+from labpoison_core.run.jobs import Job, Result
 
 log = logging.getLogger("labpoison")
 
@@ -58,13 +58,14 @@ class RunFolder:
             return None
         return Result(about["values"], arrays, about["record"], about["seconds"])
 
-    def save(self, key: str, result: Result) -> None:
+    def save(self, job: Job, result: Result) -> None:
         about = {name: value for name, value in vars(result).items() if name != "arrays"}
-        text = json.dumps(about | {"versions": self.versions})
+        arguments = {"dataset": job.dataset.name} | {k: repr(v) for k, v in job.arguments.items()}
+        text = json.dumps(about | {"arguments": arguments, "versions": self.versions})
         arrays = {**result.arrays, "about.json": np.frombuffer(text.encode(), np.uint8)}
         content = io.BytesIO()
         np.savez_compressed(content, allow_pickle=False, **arrays)
-        self._write(f"jobs/{key}.npz", content.getvalue())
+        self._write(f"jobs/{job.key}.npz", content.getvalue())
 
     def write_json(self, name: str, content: Any) -> None:
         self._write(name, json.dumps(content, indent=1).encode())

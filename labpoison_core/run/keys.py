@@ -51,7 +51,8 @@ def _package_hash(name: str) -> str:
     files = [
         file for folder in getattr(package, "__path__", ()) for file in Path(folder).rglob("*.py")
     ]
-    sources = sorted(files) or [Path(str(package.__file__))]
+    # A lone module may import its neighbours.
+    sources = sorted(files or Path(str(package.__file__)).parent.glob("*.py"))
     return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()
 
 

@@ -61,20 +61,20 @@ class Runner:
                     running[_failure_of(needs.values()) or submit(jobs[index], needs)] = index
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     index = running.pop(future)
-                    self._store(jobs[index].key, future)
+                    self._store(jobs[index], future)
                     order.done(index)
                     yield jobs[index].key
 
-    def _store(self, key: str, future: Future[Result]) -> None:
+    def _store(self, job: Job, future: Future[Result]) -> None:
         try:
-            self.results[key] = future.result()
+            self.results[job.key] = future.result()
         except BrokenExecutor as error:
             raise LabpoisonError(
                 "A worker died or could not load its job. If memory ran out, lower --jobs. "
                 "The same command with the run folder as --out goes on from here."
             ) from error
         if self.folder:
-            self.folder.save(key, self.results[key])
+            self.folder.save(job, self.results[job.key])
 
 
 def _failure_of(needs: Iterable[Result]) -> Future[Result] | None:

@@ -18,8 +18,8 @@ class _Loss(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, field: Field, labels: Tensor) -> Tensor:
-        return self.model.loss(self.model.encode(field), field, labels)
+    def forward(self, field: Field, labels: Tensor, epoch: int) -> Tensor:
+        return self.model.loss(self.model.encode(field), field, labels, epoch)
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,10 @@ class Unrolled:
             name: weight for name, weight in self.model.named_parameters() if weight.requires_grad
         }
         moments = {name: (torch.zeros_like(w), torch.zeros_like(w)) for name, w in weights.items()}
+        buffers = {name: buffer.clone() for name, buffer in self.model.named_buffers()}
         for step in range(1, self.steps + 1):
-            prefixed = {f"model.{name}": weight for name, weight in weights.items()}
-            loss = functional_call(loss_of, prefixed, (self.train, labels))
+            prefixed = {f"model.{name}": weight for name, weight in (weights | buffers).items()}
+            loss = functional_call(loss_of, prefixed, (self.train, labels, step - 1))
             gradients = torch.autograd.grad(
                 loss, list(weights.values()), create_graph=True, materialize_grads=True
             )
@@ -50,7 +51,7 @@ class Unrolled:
                 weights[name], moments[name] = self._adam(
                     weights[name], gradient, moments[name], step
                 )
-        logits: Tensor = functional_call(self.model.eval(), weights, (self.test,))
+        logits: Tensor = functional_call(self.model.eval(), weights | buffers, (self.test,))
         return logits
 
     def _adam(

@@ -1,0 +1,72 @@
+"""The edge predictor that NRGNN and RTGNN train along with their classifiers."""
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from labpoison_core import Field, GCNModel, Graph, Ints, Propagation, most_similar
+from labpoison_defenses.pattern import Pattern, Weighted
+
+EMBEDDING = 64
+
+
+class Candidates:
+    """The graph's edges and self-loops, and candidate edges from `sources` to `targets`."""
+
+    def __init__(self, graph: Graph, sources: Ints, targets: Ints, device: str) -> None:
+        self.ends = sources, targets
+        shape = graph.adjacency.shape
+        offered = sparse.csr_array((np.ones(len(sources)), (targets, sources)), shape) > 0
+        marked = sparse.csr_array(2.0 * (graph.propagation > 0) + offered)
+        self.pattern = Pattern(marked, device)
+        self.given = self.pattern.sparse.values >= 2
+        real = self.given & (self.pattern.rows < self.pattern.columns)
+        self.real = real.nonzero()[:, 0]
+
+    def weigh(self, embedding: Tensor, threshold: float) -> tuple[Weighted, Tensor]:
+        """Return the normalised augmented graph, and the scores of the real edges.
+
+        A given edge weighs 1; a candidate weighs its score, or 0 below `threshold`.
+        """
+        scores = self.pattern.dots(embedding, embedding)
+        weights = torch.where(self.given, 1, scores * (scores >= threshold))
+        scale = self.pattern.row_sums(weights).rsqrt()
+        return Weighted(self.pattern, weights, scale, scale), scores.index_select(0, self.real)
+
+
+class EdgePredictor(GCNModel):
+    """Embeds the nodes so that inner products are 1 on edges and 0 elsewhere."""
+
+    def __init__(self, graph: Graph, negatives: int) -> None:
+        super().__init__(graph.num_features, EMBEDDING, EMBEDDING, dropout=0.0)
+        self.graph = graph
+        self.draws = (negatives + 1) // 2  # The published code keeps the half with i < j.
+        self.rng = np.random.default_rng(int(torch.randint(2**62, ())))
+
+    def reconstruction(self, embedding: Tensor, on_edges: Tensor) -> Tensor:
+        """Return n times the mean squared error, on the edges and on freshly drawn non-edges."""
+        size = len(embedding)
+        columns = np.sort(self.rng.integers(size, size=(size, self.draws), dtype=np.int32)).ravel()
+        offsets = np.arange(size + 1, dtype=np.int32) * self.draws
+        drawn = sparse.csr_array((np.ones(len(columns), bool), columns, offsets), (size, size))
+        non_edges = sparse.csr_array(drawn > self.graph.propagation.astype(bool))
+        off_edges = Pattern(non_edges, str(embedding.device)).dots(embedding, embedding)
+        errors = (on_edges - 1).square().sum() + off_edges.square().sum()
+        return size * errors / max(1, len(on_edges) + len(off_edges))
+
+
+class AugmentedGCN(GCNModel):
+    """A GCN's two stages on a given propagation over the whole graph."""
+
+    def hidden(self, whole: Field, propagation: Propagation) -> Tensor:
+        return self.first(whole.features, propagation).relu_()
+
+    def logits(self, hidden: Tensor, propagation: Propagation) -> Tensor:
+        return self.second(self.dropout(hidden), propagation)
+
+
+def similar_pairs(graph: Graph, nodes: Ints, among: Ints, count: int) -> tuple[Ints, Ints]:
+    """Return the ends of edges from each of `nodes` to its most similar nodes `among` others."""
+    nearest = most_similar(graph.features, nodes, among, count)
+    return nodes.repeat(nearest.shape[1]), nearest.ravel()

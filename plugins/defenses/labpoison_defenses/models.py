@@ -1,0 +1,96 @@
+"""The architectures whose propagation is a constant matrix."""
+
+from functools import lru_cache
+from itertools import accumulate
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from labpoison_core import Affine, Dropout, Field, GCNModel, GraphConv, Model, SparseMatrix, glorot
+
+
+def rings(field: Field, hops: int) -> list[Field]:
+    """Return the fields `hops`, ..., 1, 0 hops around `field`."""
+    return list(accumulate(range(hops), lambda inner, _: inner.wider, initial=field))[::-1]
+
+
+class MLPModel(Model):
+    def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.first = Affine(features, hidden)
+        self.dropout = Dropout(dropout)
+        self.second = Affine(hidden, classes)
+
+    def encode(self, field: Field) -> Tensor:
+        return self.first(field.features).relu_()
+
+    def classify(self, hidden: Tensor, field: Field) -> Tensor:
+        return self.second(self.dropout(hidden))
+
+
+class SGCModel(Model):
+    def __init__(self, features: int, classes: int, hops: int) -> None:
+        super().__init__()
+        self.linear, self.hops = Affine(features, classes), hops
+
+    def encode(self, field: Field) -> Tensor:
+        outermost, *inner = rings(field, self.hops)
+        scores = outermost.features @ self.linear.weight
+        for ring in inner:
+            scores = ring.propagation @ scores
+        return scores + self.linear.bias
+
+    def classify(self, hidden: Tensor, field: Field) -> Tensor:
+        return hidden
+
+
+class APPNPModel(Model):
+    def __init__(self, mlp: MLPModel, hops: int, teleport: float) -> None:
+        super().__init__()
+        self.mlp, self.hops, self.teleport = mlp, hops, teleport
+
+    def encode(self, field: Field) -> Tensor:
+        return self.mlp.encode(rings(field, self.hops)[0])
+
+    def classify(self, hidden: Tensor, field: Field) -> Tensor:
+        outermost, *inner = rings(field, self.hops)
+        scores = start = self.mlp.classify(hidden, outermost)
+        for ring in inner:
+            scores = torch.lerp(ring.propagation @ scores, start[: len(ring)], self.teleport)
+        return scores
+
+
+class JKNetModel(GCNModel):
+    def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
+        super().__init__(features, hidden, hidden, dropout)
+        self.head = Affine(2 * hidden, classes)
+
+    def classify(self, hidden: Tensor, field: Field) -> Tensor:
+        first = self.dropout(hidden)
+        second = self.dropout(self.second(first, field.propagation).relu_())
+        return self.head(torch.cat([first[: len(field)], second], 1))
+
+
+class SAGEModel(Model):
+    def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.first, self.first_root = GraphConv(features, hidden), glorot(features, hidden)
+        self.dropout = Dropout(dropout)
+        self.second, self.second_root = GraphConv(hidden, classes), glorot(hidden, classes)
+
+    def encode(self, field: Field) -> Tensor:
+        inner = field.wider
+        neighbours = self.first(inner.wider.features, _mean(inner))
+        return (neighbours + inner.features @ self.first_root).relu_()
+
+    def classify(self, hidden: Tensor, field: Field) -> Tensor:
+        hidden = self.dropout(hidden)
+        return self.second(hidden, _mean(field)) + hidden[: len(field)] @ self.second_root
+
+
+@lru_cache(maxsize=32)
+def _mean(field: Field) -> SparseMatrix:
+    scale = sparse.diags_array(1 / np.maximum(field.graph.degree, 1))
+    return field.block(sparse.csr_array(scale @ field.graph.adjacency))

@@ -1,0 +1,110 @@
+"""Sparse products whose entries are learnt, differentiable any number of times."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from labpoison_core import Sparse, SparseMatrix
+
+
+class Pattern:
+    """The places of a matrix's entries. Values come apart, one for each place, row by row.
+
+    Neither operation holds a vector for each entry, as gathering and scattering would.
+    """
+
+    def __init__(self, matrix: Sparse, device: str = "cpu") -> None:
+        self.matrix, self.device = matrix, device
+        self.sparse = SparseMatrix(matrix, device)
+        self.shape = matrix.shape
+
+    @cached_property
+    def rows(self) -> Tensor:
+        return torch.repeat_interleave(self.sparse.offsets.diff().long())
+
+    @cached_property
+    def columns(self) -> Tensor:
+        return self.sparse.columns.long()
+
+    @cached_property
+    def _transposed(self) -> tuple[Pattern, Tensor]:
+        """The transposed pattern, and where each of its entries stands in this one."""
+        matrix = self.matrix
+        places = sparse.csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), self.shape)
+        flipped = sparse.csr_array(places.T)
+        return Pattern(flipped, self.device), torch.tensor(flipped.data, device=self.device)
+
+    def times(self, values: Tensor, dense: Tensor) -> Tensor:
+        """Return the matrix with these values, times `dense`."""
+        return _Times.apply(self, values, dense)
+
+    def transposed_times(self, values: Tensor, dense: Tensor) -> Tensor:
+        pattern, places = self._transposed
+        return pattern.times(values.index_select(0, places), dense)
+
+    def dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """Return ``left[i] @ right[j]`` for each place (i, j)."""
+        return _Dots.apply(self, left, right)
+
+    def row_sums(self, values: Tensor) -> Tensor:
+        return values.new_zeros(self.shape[0]).index_add(0, self.rows, values)
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """The matrix diag(left) V diag(right), as a `Propagation`."""
+
+    pattern: Pattern
+    values: Tensor
+    left: Tensor
+    right: Tensor
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.pattern.shape
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return self.left[:, None] * self.pattern.times(self.values, self.right[:, None] * dense)
+
+
+class _Times(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(values, dense)
+        return pattern.sparse.times(dense, values.detach().contiguous())
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (values, dense), (_, for_values, for_dense) = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            None,
+            ctx.pattern.dots(gradients[0], dense) if for_values else None,
+            ctx.pattern.transposed_times(values, gradients[0]) if for_dense else None,
+        )
+
+
+class _Dots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(left, right)
+        offsets, columns = pattern.sparse.offsets, pattern.sparse.columns
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
+            places = torch.sparse_csr_tensor(
+                offsets, columns, left.new_zeros(len(columns)), pattern.shape, check_invariants=False
+            )
+        return torch.sparse.sampled_addmm(places, left.contiguous(), right.contiguous().T).values()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (left, right), pattern, [gradient] = ctx.saved_tensors, ctx.pattern, gradients
+        return None, pattern.times(gradient, right), pattern.transposed_times(gradient, left)

@@ -1,0 +1,57 @@
+"""Put an ordinary PyG module on the core's training path."""
+
+import inspect
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labpoison_core import DefenderView, Field, LabpoisonError, Model
+
+MAX_DENSE_ENTRIES = 500_000_000
+
+
+class WrappedModule(Model):
+    """Runs the module on the whole graph, with dense features and no labels."""
+
+    def __init__(self, module: nn.Module, view: DefenderView) -> None:
+        super().__init__()
+        self.module = module.to(view.device).eval()
+        parameters = inspect.signature(module.forward).parameters.values()
+        required = [p for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+        self.takes_data = len(required) == 1 and "edge_index" not in (p.name for p in parameters)
+        expected = (view.graph.num_nodes, view.num_classes)
+        with torch.no_grad():  # This pass also gives lazy layers their shapes.
+            output = self._run(Field(view.graph, view.train_nodes, view.device).whole)
+        if (found := getattr(output, "shape", type(output).__name__)) != expected:
+            raise LabpoisonError(f"The module must return logits of shape {expected}, not {found}.")
+
+    def _run(self, whole: Field) -> Tensor:
+        x, edge_index = (tensor.clone() for tensor in _inputs(whole))  # It may work in place.
+        if self.takes_data:
+            from torch_geometric.data import Data
+
+            return self.module(Data(x=x, edge_index=edge_index))
+        return self.module(x, edge_index)
+
+    def encode(self, field: Field) -> None:
+        """Nothing is known to come before the module's first dropout."""
+
+    def classify(self, hidden: None, field: Field) -> Tensor:
+        return self._run(field.whole)[field.nodes]
+
+
+@lru_cache(maxsize=1)
+def _inputs(whole: Field) -> tuple[Tensor, Tensor]:
+    graph = whole.graph
+    if (entries := graph.num_nodes * graph.num_features) > MAX_DENSE_ENTRIES:
+        raise LabpoisonError(
+            f"A PyG module gets dense features: {entries:,} numbers here, and the limit is "
+            f"{MAX_DENSE_ENTRIES:,}. Reduce the features, or write it as a labpoison Model."
+        )
+    targets, sources = graph.adjacency.nonzero()
+    return (
+        torch.tensor(graph.features.toarray(), device=whole.device, dtype=whole.dtype),
+        torch.tensor(np.stack([sources, targets]), device=whole.device, dtype=torch.long),
+    )

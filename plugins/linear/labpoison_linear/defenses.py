@@ -1,0 +1,47 @@
+"""The surrogates as victims: least squares in place of cross-entropy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from labpoison_core import Defense, DefenderView, Positive, Predictions, tuned
+
+if TYPE_CHECKING:
+    from labpoison_core import Graph
+    from labpoison_linear.kernels import Kernel
+
+
+@dataclass(frozen=True, kw_only=True)
+class _RidgeDefense(Defense):
+    kernel: ClassVar[str]
+    ridge: Positive = tuned(1.0, among=(1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3))
+
+    def fit(self, view: DefenderView, rng: np.random.Generator) -> Predictions:
+        from labpoison_linear.ridge import Ridge
+
+        kernel = _kernel(self.kernel, view.graph, tuple(view.train_nodes))
+        one_hot = np.eye(view.num_classes)[view.train_labels]
+        return Predictions(Ridge(kernel, self.untuned().ridge).scores(one_hot).argmax(1))
+
+
+class RidgeSGC(_RidgeDefense):
+    """Ridge regression on twice-propagated features."""
+
+    name, kernel = "ridge-sgc", "sgc"
+
+
+class RidgeNTK(_RidgeDefense):
+    """Kernel ridge regression with the GCN's neural tangent kernel."""
+
+    name, kernel = "ridge-ntk", "ntk"
+
+
+@lru_cache(maxsize=10)  # Every trial meets the same folds.
+def _kernel(kind: str, graph: Graph, nodes: tuple[int, ...]) -> Kernel:
+    from labpoison_linear.kernels import KERNELS
+
+    return KERNELS[kind](graph, np.array(nodes))
