@@ -11,7 +11,13 @@ from labpoison_core.cli.running import SeveralValues
 
 
 def measure(dataset: str, defense: str) -> str:
-    once: dict[str, Any] = {"attack": "none", "defense": defense, "pitfalls": "p5", "folds": 1, "splits": 1}
+    once: dict[str, Any] = {
+        "attack": "none",
+        "defense": defense,
+        "pitfalls": "p5",
+        "folds": 1,
+        "splits": 1,
+    }
     evaluate("demo:nodes=60", jobs=1, **once)  # Imports are not part of the time.
     [row] = evaluate(dataset, jobs=1, **once).rows
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

@@ -1,7 +1,7 @@
 """The baseline: the faithful protocol as a plain PyG loop.
 
 Dense features, the whole graph in every pass, one fit after another on all cores, and every
-trial trained. Only the splits, the folds, the search space and CPGCN's communities come from labpoison.
+trial trained. Only the splits, the folds, search spaces and communities come from labpoison.
 """
 
 from dataclasses import replace
@@ -20,7 +20,9 @@ from labpoison_core.protocol.splits import draw_half, draw_split
 class PlainLoop:
     """One clean cell."""
 
-    def __init__(self, dataset: NodeDataset, protocol: Protocol, split: int, prepared: Arrays) -> None:
+    def __init__(
+        self, dataset: NodeDataset, protocol: Protocol, split: int, prepared: Arrays
+    ) -> None:
         self.prepared = prepared
         self.dataset, self.protocol, self.sampling = dataset, protocol, protocol.sampling(split)
         self.split = draw_split(dataset, self.sampling)

@@ -31,9 +31,9 @@ from .nn.adam import Adam as Adam
 from .nn.field import Field as Field
 from .nn.field import field_of as field_of
 from .nn.layers import Affine as Affine
-from .nn.layers import Propagation as Propagation
 from .nn.layers import Dropout as Dropout
 from .nn.layers import GraphConv as GraphConv
+from .nn.layers import Propagation as Propagation
 from .nn.layers import glorot as glorot
 from .nn.model import GCNModel as GCNModel
 from .nn.model import Model as Model

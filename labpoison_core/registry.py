@@ -4,11 +4,11 @@ import importlib.util
 import inspect
 import logging
 import sys
-from os import PathLike
-from pathlib import Path
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pluggy

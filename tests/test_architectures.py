@@ -14,7 +14,7 @@ from labpoison_core import Field, GraphConv, NodeDataset
 from labpoison_core.registry import registry
 from labpoison_defenses import ablation
 from labpoison_defenses.augment import Candidates
-from labpoison_defenses.pattern import Pattern
+from labpoison_defenses.pattern import Pattern, _dots_anywhere
 
 
 def linear(ours, theirs):
@@ -89,6 +89,7 @@ def test_learnt_sparse_products_have_second_derivatives(rng):
 
     dense = (left @ right.T * torch.tensor(matrix.toarray() != 0)) @ right
     torch.testing.assert_close(function(left, right), dense)
+    torch.testing.assert_close(pattern.dots(left, right), _dots_anywhere(pattern, left, right))
     assert torch.autograd.gradcheck(function, (left, right))
     assert torch.autograd.gradgradcheck(function, (left, right))
 
@@ -98,7 +99,9 @@ def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
     embedding = torch.tensor(rng.normal(size=(120, 4)), requires_grad=True)
     x, edges = pyg_inputs(small.graph)
     real = set(map(tuple, edges.T.tolist()))
-    added = torch.tensor([e for e in set(zip(sources, targets, strict=True)) - real if e[0] != e[1]]).T
+    added = torch.tensor(
+        [e for e in set(zip(sources, targets, strict=True)) - real if e[0] != e[1]]
+    ).T
     scores = (embedding[added[0]] * embedding[added[1]]).sum(1)
     weights = torch.cat([torch.ones(edges.shape[1]), scores * (scores >= 0.1)])
     ours, theirs = GraphConv(30, 3).double(), GCNConv(30, 3).double()
@@ -106,12 +109,17 @@ def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
     got = ours(x, Candidates(small.graph, sources, targets, "cpu").weigh(embedding, 0.1)[0])
     expected = theirs(x, torch.cat([edges, added], 1), weights)
     torch.testing.assert_close(got, expected)
-    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), embedding) for y in (got, expected)))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y.square().sum(), embedding) for y in (got, expected))
+    )
 
 
 def test_an_ablated_pass_equals_pyg_on_the_ablated_graph(small):
     defense = registry().resolve("defense", "ablation-gcn:deletion=0.3").untuned()
-    ours, theirs = defense.build(defense_view(small)).double().eval(), pyg_models.GCN(30, 3, defense)
+    ours, theirs = (
+        defense.build(defense_view(small)).double().eval(),
+        pyg_models.GCN(30, 3, defense),
+    )
     for mine, other, transposed in both(conv_pairs, ours, theirs):
         other.data = mine.data.normal_().T if transposed else mine.data.normal_()
     ours.token.data.normal_()

@@ -38,13 +38,13 @@ ONCE = {"splits": 1, "trials": 1, "folds": 1, "jobs": 1}
 
 
 @every_defense
-def test_it_learns_and_the_test_labels_do_not_move_it(small, defense):
-    predictions = []
-    for dataset in (with_other_test_labels(small), small):
-        report = evaluate(dataset, attack="none", defense=defense, out="run", **ONCE)
+def test_it_learns_and_the_test_labels_do_not_move_it(defense):
+    demo, predictions = load_dataset("demo:nodes=300,classes=3,features=60"), []
+    for dataset in (with_other_test_labels(demo), demo):
+        report = evaluate(dataset, attack="none", defense=defense, out="run", pitfalls="p5", **ONCE)
         predictions.append(RunFolder("run").load(report.rows[0].jobs["fit"]).arrays["predictions"])
     np.testing.assert_array_equal(*predictions)
-    assert report.rows[0].accuracy > 0.55
+    assert report.rows[0].accuracy > 0.6  # The largest class is 0.46.
 
 
 class Herd(Attack):
@@ -62,7 +62,9 @@ class Herd(Attack):
 @pytest.mark.parametrize("density", [0.0, 0.02])
 def test_emptied_classes_isolated_nodes_and_no_features_give_a_result(defense, density, rng):
     bare = NodeDataset.from_arrays("bare", rng.random((40, 40)) < density, np.arange(40) % 3)
-    [row] = evaluate(bare, attack=Herd(), budget="100%", defense=defense, **ONCE | {"folds": 2}).rows
+    [row] = evaluate(
+        bare, attack=Herd(), budget="100%", defense=defense, **ONCE | {"folds": 2}
+    ).rows
     assert (row.error, row.details["failed_trials"]) == (None, 0)
     assert 0 <= row.accuracy <= 1
 
@@ -94,7 +96,12 @@ def test_diverged_trials_are_counted_and_fail_the_cell_only_if_all_do(small):
 
 
 def test_communities_are_found_once_a_graph(small):
-    evaluate(small, attack="random", out="run", **BRIEF | {"defense": ["cpgcn:epochs=2", "cpgcn:epochs=3"]})
+    evaluate(
+        small,
+        attack="random",
+        out="run",
+        **BRIEF | {"defense": ["cpgcn:epochs=2", "cpgcn:epochs=3"]},
+    )
     assert len(list(RunFolder("run").path.glob("jobs/prepare-*"))) == 1
 
 
@@ -179,9 +186,11 @@ def test_rtgnn_keeps_corrects_and_shrinks_labels():
 def test_rtgnn_does_not_memorise_flipped_labels(rng, monkeypatch, on):
     if not on:
         monkeypatch.setattr("labpoison_defenses.rtgnn.govern", lambda labels, *_: labels)
-    demo = load_dataset("demo:nodes=200,classes=3,features=150")
+    demo = load_dataset("demo:nodes=300,classes=3,features=60")
     view = defense_view(demo).holding_out(np.arange(0))
     flips = Flips(view.train_nodes[::5], (view.train_labels[::5] + 1) % 3)
     view = replace(view, train_labels=flips.applied_to(demo.labels)[view.train_nodes])
-    predicted = RTGNN(epochs=150, noisy_weight=0.0).fit(view, rng).predict(flips.nodes)
+    predicted = (
+        RTGNN(epochs=150, noisy_weight=0.0, weight_decay=0.0).fit(view, rng).predict(flips.nodes)
+    )
     assert ((predicted == flips.labels).mean() < 0.5) == on

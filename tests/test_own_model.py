@@ -19,7 +19,9 @@ def test_the_example_file_runs_on_two_workers_under_a_meta_attack():
         f"-m labpoison_core eval --dataset {SMALL} --defense my-gin:epochs=10 --json --jobs 2 "
         "--attack meta-bin:steps=2 --splits 2 --trials 2 --folds 1 --plugin"
     )
-    output = subprocess.check_output([sys.executable, *command.split(), ROOT / "examples/my_model.py"])
+    output = subprocess.check_output(
+        [sys.executable, *command.split(), ROOT / "examples/my_model.py"]
+    )
     for row in json.loads(output)["rows"]:
         assert (row["status"], row["victim"], row["flips"]) == ("ok", "my-gin:epochs=10", 6)
         assert set(row["details"]["chosen"]) == {"learning_rate", "weight_decay", "dropout"}
@@ -84,7 +86,9 @@ def test_a_defence_with_its_own_loop(small):
             model = LogisticRegression().fit(x[view.train_nodes], view.train_labels)
             return Predictions(model.predict(x))
 
-    [line] = evaluate(small, attack="sgc-bin", budget=0.3, **BRIEF | {"defense": Logistic()}).summary
+    [line] = evaluate(
+        small, attack="sgc-bin", budget=0.3, **BRIEF | {"defense": Logistic()}
+    ).summary
     assert line.clean_accuracy > 0.7 > line.accuracy
 
 

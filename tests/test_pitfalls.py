@@ -27,7 +27,11 @@ def large():
 )
 def test_the_sizes_of_each_part(large, pitfalls, labeled, poisonable, validation, test):
     split = draw_split(large, Sampling(0, 0, None, pitfalls))
-    assert (len(split.labeled), len(split.poisonable), len(split.test)) == (labeled, poisonable, test)
+    assert (len(split.labeled), len(split.poisonable), len(split.test)) == (
+        labeled,
+        poisonable,
+        test,
+    )
     assert validation == (None if split.validation is None else len(split.validation))
     assert not set(split.labeled) & set(split.test)
     assert (len(set(np.bincount(large.labels[split.poisonable]))) == 1) == ("p4" in pitfalls)
@@ -41,13 +45,19 @@ def test_all_is_the_old_protocol_and_is_marked_everywhere(cli):
     results = json.loads(Path("run/results.json").read_text())
     [row], [summary] = results["rows"], results["summary"]
     assert row["pitfalls"] == summary["pitfalls"] == ["p1", "p2", "p3", "p4", "p5", "p6"]
-    assert (row["flips"], row["details"]["chosen"], len(row["details"]["fold_accuracies"])) == (8, {}, 1)
+    assert (row["flips"], row["details"]["chosen"], len(row["details"]["fold_accuracies"])) == (
+        8,
+        {},
+        1,
+    )
     cli(f"poison {options} --out labels.csv")
     assert Path("labels.csv").read_text().splitlines()[1].endswith(",p1 p2 p3 p4 p5 p6")
 
 
 def test_all_leaves_out_what_the_command_remedies(large):
-    report = evaluate(large, attack="none", pitfalls="all", splits=2, defense="rtgnn:epochs=1", jobs=1)
+    report = evaluate(
+        large, attack="none", pitfalls="all", splits=2, defense="rtgnn:epochs=1", jobs=1
+    )
     assert report.summary[0].pitfalls == ["p1", "p4", "p5", "p6"]
 
 
@@ -66,7 +76,13 @@ def test_contradictions_are_refused(options, message):
 
 
 def test_a_clean_validation_set_undoes_any_attack(small):
-    options = {"attack": "sgc-bin", "budget": 0.4, "defense": "validation-only", "splits": 1, "jobs": 1}
+    options = {
+        "attack": "sgc-bin",
+        "budget": 0.4,
+        "defense": "validation-only",
+        "splits": 1,
+        "jobs": 1,
+    }
     [clean] = evaluate(small, pitfalls="p6", **options).summary
     [poisoned] = evaluate(small, folds=1, **options).summary
     assert clean.drop == 0 < poisoned.drop

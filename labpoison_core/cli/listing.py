@@ -14,7 +14,7 @@ plugin_option = click.option(
     multiple=True,
     metavar="FILE.py",
     expose_value=False,
-    callback=lambda context, option, paths: [load_plugin(path) for path in paths],
+    callback=lambda context, option, paths: list(map(load_plugin, paths)),
     help="Run this Python file and register the methods that it defines.",
 )
 

@@ -38,7 +38,10 @@ def print_report(report: Report) -> None:
     if first.quick:
         print("QUICK: a smaller protocol, for a first look only.")
     if first.pitfalls:
-        print("PITFALLS: " + "; ".join(f"{k} ({v})" for k, v in PITFALLS.items() if k in first.pitfalls))
+        print(
+            "PITFALLS: "
+            + "; ".join(f"{k} ({v})" for k, v in PITFALLS.items() if k in first.pitfalls)
+        )
     if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
         print(f"{diverged} tuning trials diverged and could not be chosen.")
     columns = [column for column in lines[0] if column not in shared]

@@ -52,7 +52,9 @@ def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
         )
     labeled = np.union1d(train, validation)
     is_fixed = is_own or pitfalls & {"p1", "p6"}
-    return Split(labeled, train if "p6" in pitfalls else labeled, test, validation if is_fixed else None)
+    return Split(
+        labeled, train if "p6" in pitfalls else labeled, test, validation if is_fixed else None
+    )
 
 
 def _draw_parts(dataset: NodeDataset, known: Ints, sampling: Sampling) -> tuple[Ints, Ints, Ints]:
@@ -63,7 +65,9 @@ def _draw_parts(dataset: NodeDataset, known: Ints, sampling: Sampling) -> tuple[
     def take(pool: Ints, count: int, equalized: bool) -> tuple[Ints, Ints]:
         rows = np.arange(len(pool))[:count]
         if equalized:  # A class that is too small gives all it has.
-            classes = (np.flatnonzero(dataset.labels[pool] == c) for c in range(dataset.num_classes))
+            classes = (
+                np.flatnonzero(dataset.labels[pool] == c) for c in range(dataset.num_classes)
+            )
             rows = np.concatenate([members[: count // dataset.num_classes] for members in classes])
         return pool[rows], np.delete(pool, rows)
 

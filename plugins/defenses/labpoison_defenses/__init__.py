@@ -19,5 +19,14 @@ __all__ = ["ModuleDefense"]
 
 @hookimpl
 def labpoison_defenses() -> list[type[Defense]]:
-    plain = [MLP, SGC, GAT, APPNP, JKNet, SAGE, LabelPropagation, ValidationOnly]
+    plain: list[type[Defense]] = [
+        MLP,
+        SGC,
+        GAT,
+        APPNP,
+        JKNet,
+        SAGE,
+        LabelPropagation,
+        ValidationOnly,
+    ]
     return [*plain, CPGCN, RTGNN, NRGNN, AblationGCN]

@@ -75,7 +75,9 @@ class Majority:
         field = field_of(view.graph, nodes, view.device)
         with seeded(np.random.default_rng(self.seed), view.device), torch.no_grad():
             hidden = model.encode(field)
-            passes = [model.random_pass(hidden, field).argmax(1) for _ in range(model.settings.votes)]
+            passes = [
+                model.random_pass(hidden, field).argmax(1) for _ in range(model.settings.votes)
+            ]
         return torch.stack(passes).cpu().mode(0).values.numpy()
 
 

@@ -33,13 +33,17 @@ class Attention(nn.Module):
 
     def gather(self, messages: Tensor, shares: Tensor, field: Field) -> Tensor:
         gathered = _edges(field, self.heads).times(shares, messages)
-        return gathered.view(self.heads, len(field), -1).transpose(0, 1).flatten(1) + self.linear.bias
+        return (
+            gathered.view(self.heads, len(field), -1).transpose(0, 1).flatten(1) + self.linear.bias
+        )
 
 
 class GATModel(Model):
     """Attention, ELU, dropout, attention; the attention shares are dropped out as well."""
 
-    def __init__(self, features: int, hidden: int, classes: int, dropout: float, heads: int) -> None:
+    def __init__(
+        self, features: int, hidden: int, classes: int, dropout: float, heads: int
+    ) -> None:
         super().__init__()
         self.first = Attention(features, hidden, heads)
         self.dropout = Dropout(dropout)

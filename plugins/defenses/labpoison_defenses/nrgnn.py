@@ -38,7 +38,9 @@ class NRGNNModel(Model):
         self.predictor = EdgePredictor(view.graph, settings.negatives)
         self.miner, self.classifier = AugmentedGCN(*shape), AugmentedGCN(*shape)
         self.unlabeled = np.setdiff1d(np.arange(size), view.train_nodes)
-        self.to_labeled = _candidates(field_of(view.graph, view.train_nodes, view.device), settings.links)
+        self.to_labeled = _candidates(
+            field_of(view.graph, view.train_nodes, view.device), settings.links
+        )
         self.to_pseudo = (-1, self.to_labeled)
         links = min(settings.links, len(self.unlabeled))
         self.register_buffer("pseudo_labels", torch.zeros(size, view.num_classes))

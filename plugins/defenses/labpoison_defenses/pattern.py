@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import njit
 from scipy import sparse
 from torch import Tensor
 
-from labpoison_core import Sparse, SparseMatrix
+from labpoison_core import Floats, Ints, Sparse, SparseMatrix
 
 
 class Pattern:
@@ -38,7 +39,9 @@ class Pattern:
     def _transposed(self) -> tuple[Pattern, Tensor]:
         """The transposed pattern, and where each of its entries stands in this one."""
         matrix = self.matrix
-        places = sparse.csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), self.shape)
+        places = sparse.csr_array(
+            (np.arange(matrix.nnz), matrix.indices, matrix.indptr), self.shape
+        )
         flipped = sparse.csr_array(places.T)
         return Pattern(flipped, self.device), torch.tensor(flipped.data, device=self.device)
 
@@ -55,7 +58,7 @@ class Pattern:
         return _Dots.apply(self, left, right)
 
     def row_sums(self, values: Tensor) -> Tensor:
-        return values.new_zeros(self.shape[0]).index_add(0, self.rows, values)
+        return self.times(values, values.new_ones(self.shape[1], 1))[:, 0]
 
 
 @dataclass(frozen=True)
@@ -97,14 +100,41 @@ class _Dots(torch.autograd.Function):
     def forward(ctx: Any, pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
         ctx.pattern = pattern
         ctx.save_for_backward(left, right)
-        offsets, columns = pattern.sparse.offsets, pattern.sparse.columns
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-            places = torch.sparse_csr_tensor(
-                offsets, columns, left.new_zeros(len(columns)), pattern.shape, check_invariants=False
-            )
-        return torch.sparse.sampled_addmm(places, left.contiguous(), right.contiguous().T).values()
+        compute = _dots_on_cpu if left.is_cpu else _dots_anywhere
+        return compute(pattern, left.detach().contiguous(), right.detach().contiguous())
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (left, right), pattern, [gradient] = ctx.saved_tensors, ctx.pattern, gradients
         return None, pattern.times(gradient, right), pattern.transposed_times(gradient, left)
+
+
+def _dots_anywhere(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    offsets, columns = pattern.sparse.offsets, pattern.sparse.columns
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
+        places = torch.sparse_csr_tensor(
+            offsets, columns, left.new_zeros(len(columns)), pattern.shape, check_invariants=False
+        )
+    return torch.sparse.sampled_addmm(places, left, right.T).values()
+
+
+def _dots_on_cpu(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    """The same, several times faster than torch's CPU kernel."""
+    if (len(left), len(right), left.shape[1]) != (*pattern.shape, right.shape[1]):
+        raise ValueError(f"{left.shape} and {right.shape} do not fit the pattern {pattern.shape}.")
+    offsets, columns = (
+        x.numpy().view(np.uint32) for x in (pattern.sparse.offsets, pattern.sparse.columns)
+    )
+    dots = left.new_empty(len(columns))
+    _dots(offsets, columns, left.numpy(), right.numpy(), dots.numpy())
+    return dots
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+def _dots(offsets: Ints, columns: Ints, left: Floats, right: Floats, dots: Floats) -> None:
+    for row in range(len(left)):
+        for entry in range(offsets[row], offsets[row + 1]):
+            column, total = columns[entry], dots.dtype.type(0)
+            for k in range(left.shape[1]):
+                total += left[row, k] * right[column, k]
+            dots[entry] = total

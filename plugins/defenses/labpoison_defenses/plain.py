@@ -157,5 +157,7 @@ class ValidationOnly(GCN):
     epochs: Count = 200
 
     def fit(self, view: DefenderView, rng: np.random.Generator) -> Predictor:
-        swapped = replace(view, train_nodes=view.validation_nodes, train_labels=view.validation_labels)
+        swapped = replace(
+            view, train_nodes=view.validation_nodes, train_labels=view.validation_labels
+        )
         return super().fit(swapped.holding_out(view.train_nodes[:0]), rng)

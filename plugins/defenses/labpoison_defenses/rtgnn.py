@@ -30,7 +30,9 @@ class RTGNNModel(Model):
         self.predictor = EdgePredictor(view.graph, settings.negatives)
         self.peers = [AugmentedGCN(*shape), AugmentedGCN(*shape)]
         self.registered = nn.ModuleList(self.peers)
-        self.candidates = _candidates(field_of(view.graph, view.train_nodes, view.device), settings.links)
+        self.candidates = _candidates(
+            field_of(view.graph, view.train_nodes, view.device), settings.links
+        )
 
     def encode(self, field: Field) -> _Encoded:
         embedding = functional.normalize(self.predictor(field.whole))
@@ -71,7 +73,9 @@ class RTGNNModel(Model):
             loss = loss + (guessed * surprise).sum(1)[pseudo].mean()
             consistency = consistency + disagreement[pseudo].mean()
         reconstruction = self.predictor.reconstruction(hidden.embedding, hidden.on_edges)
-        return loss + settings.edge_weight * reconstruction + settings.consistency_weight * consistency
+        return (
+            loss + settings.edge_weight * reconstruction + settings.consistency_weight * consistency
+        )
 
 
 def govern(

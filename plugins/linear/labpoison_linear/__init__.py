@@ -1,8 +1,8 @@
 """Label attacks through linear surrogates of the GCN, and those surrogates as victims."""
 
 from labpoison_core import Attack, Defense, hookimpl
-from labpoison_linear.defenses import RidgeNTK, RidgeSGC
 from labpoison_linear.attacks import NTK, SGC, NTKBin, NTKFix, SGCBin, SGCFix
+from labpoison_linear.defenses import RidgeNTK, RidgeSGC
 
 
 @hookimpl

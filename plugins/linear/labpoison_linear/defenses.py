@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from labpoison_core import Defense, DefenderView, Positive, Predictions, tuned
+from labpoison_core import DefenderView, Defense, Positive, Predictions, tuned
 
 if TYPE_CHECKING:
     from labpoison_core import Graph

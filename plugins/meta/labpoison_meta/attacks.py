@@ -23,6 +23,8 @@ from labpoison_core import (
     flip_by_pairs,
 )
 
+Loss = Literal["gumbel", "margin", "cross-entropy"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class MetaAttack(Attack):
@@ -40,7 +42,7 @@ class MetaAttack(Attack):
 
     adaptive: ClassVar[bool] = True
     learns_targets: ClassVar[bool] = False
-    loss: Literal["gumbel", "margin", "cross-entropy"] = "gumbel"
+    loss: Loss = "gumbel"
     inner_steps: Count = 15
     steps: Count = 100
     patience: Count = 20
@@ -112,10 +114,13 @@ class MetaFix(MetaAttack):
         return logits.argmax(1, keepdims=True)
 
 
+@dataclass(frozen=True, kw_only=True)
 class MetaBin(MetaAttack):
     """Swap labels between the two largest classes, chosen by meta-gradients."""
 
-    name = "meta-bin"
+    name: ClassVar[str] = "meta-bin"
+    # The Gumbel loss is nearly linear, and keeps pushing on nodes that are already lost.
+    loss: Loss = "margin"
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
         def choose(pair: Pair, count: int) -> Ints:
