@@ -12,12 +12,13 @@ from .contracts import NeuralDefense as NeuralDefense
 from .contracts import Outline as Outline
 from .contracts import Predictions as Predictions
 from .contracts import Predictor as Predictor
+from .data.downloads import data_path as data_path
+from .data.downloads import download_folder as download_folder
 from .data.graph import Graph as Graph
 from .data.graph import Sparse as Sparse
 from .data.loading import load_dataset as load_dataset
 from .data.nodes import NodeDataset as NodeDataset
 from .data.pyg import from_pyg as from_pyg
-from .data.sources import data_folder as data_folder
 from .errors import BudgetError as BudgetError
 from .errors import DataError as DataError
 from .errors import DivergedError as DivergedError

@@ -36,6 +36,8 @@ class Row(Condition):
     ----------
     flips
         How many were spent.
+    metrics
+        Further shares from 0 to 1, such as a backdoor's success rate; the summary averages them.
     details
         Whatever else the jobs report, such as the ``chosen`` hyper-parameters.
     jobs
@@ -51,6 +53,7 @@ class Row(Condition):
     status: Literal["ok", "failed"]
     error: str | None
     settings: dict[str, Any]
+    metrics: dict[str, float]
     details: dict[str, Any]
     jobs: dict[str, str]
 
@@ -60,6 +63,7 @@ class Row(Condition):
         fit, clean = results[cell.fit.key], results[cell.clean.key]
         error = poison.error or fit.error or clean.error
         details = poison.values | fit.values
+        metrics = poison.values.get("metrics", {}) | details.pop("metrics", {})
         jobs = {"poison": cell.poison, "fit": cell.fit, "clean": cell.clean}
         return cls(
             **cell.fields,
@@ -70,6 +74,7 @@ class Row(Condition):
             defense_seconds=fit.seconds,
             status="failed" if error else "ok",
             error=error,
+            metrics=metrics,
             details=details,
             jobs={role: job.key for role, job in jobs.items() if job},
         )
@@ -96,6 +101,7 @@ class Summary(Condition):
     clean_accuracy_std: float | None
     drop: float | None
     drop_interval: tuple[float, float] | None
+    metrics: dict[str, float]
 
     @classmethod
     def of(cls, rows: list[Row]) -> "Summary":
@@ -113,6 +119,10 @@ class Summary(Condition):
             clean_accuracy_std=_std(clean),
             drop=_mean(drops),
             drop_interval=interval(drops),
+            metrics={
+                key: statistics.fmean(row.metrics[key] for row in done if key in row.metrics)
+                for key in dict.fromkeys(key for row in done for key in row.metrics)
+            },
         )
 
 

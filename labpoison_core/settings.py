@@ -125,8 +125,10 @@ class Method(Settings):
 def suggest(typo: str, names: Iterable[str]) -> str:
     """Name the nearest of `names`, or all of them if none is near."""
     names = sorted(names)
-    if near := difflib.get_close_matches(typo.lower(), names, n=1):
-        return f"Did you mean '{near[0]}'?"
+    likeness = {name: difflib.SequenceMatcher(None, typo.lower(), name).ratio() for name in names}
+    needed = max([0.6, *likeness.values()])
+    if near := [f"'{name}'" for name in names if likeness[name] >= needed]:
+        return f"Did you mean {' or '.join(near)}?"
     return f"Choose from: {', '.join(names)}." if names else "There is none to choose from."
 
 

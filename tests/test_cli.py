@@ -65,7 +65,7 @@ def test_poison_writes_every_labelled_node_and_overwrites_nothing(cli):
     ("options", "message"),
     [
         ("--attack meta-bni", "Did you mean 'meta-bin'?"),
-        ("--attack sgc --defense gnc", "Did you mean 'gcn'?"),
+        ("--attack sgc --defense gnc", "Did you mean 'gcn' or "),
         ("--attack sgc --dataset cora_ml", "Did you mean 'cora-ml'?"),
         ("--attack sgc:rigde=1", "Did you mean 'ridge'?"),
         ("--attack sgc:ridge=-1", "Bad ridge=-1"),

@@ -29,7 +29,7 @@ from labpoison_defenses.robust import CPGCN, NRGNN, RTGNN, AblationGCN
 from labpoison_defenses.rtgnn import govern
 
 DEFENSES = [
-    entry.method(epochs=30) if issubclass(entry.method, NeuralDefense) else entry.method()
+    entry.method(epochs=50) if issubclass(entry.method, NeuralDefense) else entry.method()
     for entry in registry().entries("defense").values()
     if entry.method.task == "node"
 ]
@@ -39,12 +39,12 @@ ONCE = {"splits": 1, "trials": 1, "folds": 1, "jobs": 1}
 
 @every_defense
 def test_it_learns_and_the_test_labels_do_not_move_it(defense):
-    demo, predictions = load_dataset("demo:nodes=300,classes=3,features=60"), []
+    demo, predictions = load_dataset("demo:nodes=300,classes=3,features=30"), []
     for dataset in (with_other_test_labels(demo), demo):
         report = evaluate(dataset, attack="none", defense=defense, out="run", pitfalls="p5", **ONCE)
         predictions.append(RunFolder("run").load(report.rows[0].jobs["fit"]).arrays["predictions"])
     np.testing.assert_array_equal(*predictions)
-    assert report.rows[0].accuracy > 0.6  # The largest class is 0.46.
+    assert report.rows[0].accuracy > np.bincount(demo.labels).max() / demo.size + 0.1
 
 
 class Herd(Attack):

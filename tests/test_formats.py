@@ -59,7 +59,7 @@ def test_cora_full_is_rotated_by_pca(small, monkeypatch):
 
 def test_ogbn_arxiv_downloads_once_and_keeps_its_split(small, server, monkeypatch, capsys):
     monkeypatch.setattr(OgbnArxiv, "url", f"{server}/arxiv.zip")
-    with pytest.raises(DataError, match="Could not download or read ogbn-arxiv"):
+    with pytest.raises(DataError, match="Could not download"):
         load_dataset("ogbn-arxiv")
     edges = np.argwhere(np.triu(small.graph.adjacency.toarray()))
     tables = {

@@ -46,7 +46,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--victim", metavar=METHOD,
                      help="What adaptive attacks aim at.  [default: the evaluated defence]"),
         click.option("--evaluator", metavar=METHOD, help="[default: the one for the dataset]"),
-        click.option("--labeled", type=int, help="Labelled nodes.  [default: 40 x classes]"),
+        click.option("--labeled", type=int, help="Labelled nodes or training graphs."),
         click.option("--largest-component", is_flag=True, help="Drop the rest of your graph."),
         click.option("--pitfall", "pitfalls", multiple=True, metavar="p1..p6|all",
                      help="Commit a flaw of earlier evaluations: "
@@ -62,10 +62,15 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command("eval", cls=SeveralValues)
 @_shared_options
-@click.option("--defense", multiple=True, metavar=METHOD, help="See list-defenses.  [default: gcn]")
+@click.option(
+    "--defense",
+    multiple=True,
+    metavar=METHOD,
+    help="See list-defenses.  [default: gcn, or graph-gcn]",
+)
 @click.option("--splits", type=int, help=f"[default: {Protocol.splits}]")
 @click.option("--trials", type=int, help=f"Tuning trials.  [default: {Protocol.trials}]")
-@click.option("--folds", type=int, help=f"Train/validation draws.  [default: {Protocol.folds}]")
+@click.option("--folds", type=int, help=f"Fits for each setting.  [default: {Protocol.folds}]")
 @click.option(
     "--quick", is_flag=True, help="{splits} splits, {trials} trials, {folds} folds.".format(**QUICK)
 )
@@ -94,10 +99,10 @@ def eval_command(as_json: bool, out: Path | None, **options: Any) -> None:
 @click.command("poison", cls=SeveralValues)
 @_shared_options
 @click.option("--split", type=int, default=0, show_default=True, help="Which split, from 0.")
-@click.option("--out", type=Path, required=True, metavar="PATH", help="The file to write.")
-@click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option("--out", type=Path, required=True, metavar="PATH", help="What to write.")
+@click.option("--force", is_flag=True, help="Replace it if it exists.")
 def poison_command(out: Path, force: bool, **options: Any) -> None:
-    """Write the poisoned labels of one split."""
+    """Write the poisoned labels of one split as CSV, or its poisoned graphs as a TU folder."""
     if out.exists() and not force:
         raise click.ClickException(f"{out} exists. Give another path, or --force to replace it.")
     if not out.parent.is_dir():

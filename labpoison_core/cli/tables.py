@@ -44,8 +44,10 @@ def print_report(report: Report) -> None:
         )
     if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
         print(f"{diverged} tuning trials diverged and could not be chosen.")
-    columns = [column for column in lines[0] if column not in shared]
-    print_table(columns, [[line[column] for column in columns] for line in lines], wrap=False)
+    columns = list(dict.fromkeys(key for line in lines for key in line if key not in shared))
+    print_table(
+        columns, [[line.get(column, "") for column in columns] for line in lines], wrap=False
+    )
 
 
 def _line(summary: Summary) -> dict[str, str]:
@@ -63,6 +65,7 @@ def _line(summary: Summary) -> dict[str, str]:
         "clean %": _points(summary.clean_accuracy, summary.clean_accuracy_std),
         "poisoned %": _points(summary.accuracy, summary.accuracy_std),
         "drop [95% interval]": drop,
+        **{f"{key.replace('_', ' ')} %": _points(x) for key, x in summary.metrics.items()},
     }
 
 

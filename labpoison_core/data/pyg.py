@@ -11,6 +11,10 @@ from labpoison_core.errors import DataError
 
 def from_pyg(data: Any, name: str = "data") -> NodeDataset:
     """Read ``edge_index``, ``y`` and, if there, ``x`` and one set of train, val and test masks."""
+    if hasattr(type(data), "index_select"):  # A PyG dataset.
+        if len(data) != 1:
+            raise DataError(f"{name} holds {len(data)} graphs; node classification takes one.")
+        data = data[0]
     if data.edge_index is None or data.y is None:
         raise DataError(f"{name}: a PyG graph needs edge_index and y.")
     ends, size = data.edge_index.numpy(force=True), data.num_nodes

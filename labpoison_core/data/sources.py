@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from labpoison_core.contracts import DatasetSource
+from labpoison_core.data.downloads import data_path
 from labpoison_core.errors import DataError
 from labpoison_core.settings import Count
 
@@ -18,14 +18,6 @@ _ZUEGNER = "https://github.com/danielzuegner/gnn-meta-attack/raw/982d900d05f19f0
 _SHCHUR = (
     "https://github.com/shchur/gnn-benchmark/raw/1e72912a0810cdf27ae54fd589a3b43358a2b161/data/npz"
 )
-
-
-def data_folder(entry: str) -> Path:
-    """Return ``LABPOISON_DATA`` if it holds the file or folder `entry`, else the user's cache."""
-    import pooch
-
-    own = os.environ.get("LABPOISON_DATA")
-    return Path(own if own and Path(own, entry).exists() else pooch.os_cache("labpoison"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +56,7 @@ class Benchmark(DatasetSource):
         import pooch
 
         file = self.url.rpartition("/")[2]
-        path = data_folder(file) / file
+        path = data_path(file)
         if path.exists():
             if pooch.file_hash(str(path)) != self.sha256:
                 raise DataError(

@@ -7,12 +7,11 @@ from abc import abstractmethod
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from labpoison_core import DataError, DatasetSource, LabpoisonError, data_folder
+from labpoison_core import DataError, DatasetSource, LabpoisonError, data_path, download_folder
 
 if TYPE_CHECKING:
     from labpoison_core import NodeDataset
@@ -28,7 +27,7 @@ class _Borrowed(DatasetSource):
         """Read the data at `path`, downloading it first if it is not there."""
 
     def load(self) -> NodeDataset:
-        path = data_folder(self.folder) / self.folder
+        path = data_path(self.folder)
         try:
             with redirect_stdout(sys.stderr):  # The libraries chat, and stdout is for results.
                 return self.read(path)
@@ -84,7 +83,6 @@ class OgbnArxiv(_Borrowed):
     url = "https://snap.stanford.edu/ogb/data/nodeproppred/arxiv.zip"
 
     def read(self, path: Path) -> NodeDataset:
-        import pooch
         from scipy import sparse
 
         from labpoison_core import NodeDataset
@@ -93,11 +91,7 @@ class OgbnArxiv(_Borrowed):
             from ogb.io.read_graph_raw import read_csv_graph_raw
         except ImportError:
             raise DataError("ogbn-arxiv needs 'pip install ogb'.") from None
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=path.parent) as scratch:
-                pooch.retrieve(self.url, None, path=scratch, processor=pooch.Unzip(extract_dir="."))
-                Path(scratch, "arxiv").rename(path)
+        download_folder(self.url, "arxiv", path)
         [graph] = read_csv_graph_raw(str(path / "raw"))
         files = ["raw/node-label", "split/time/train", "split/time/valid", "split/time/test"]
         labels, *split = (np.loadtxt(path / f"{file}.csv.gz", int, ndmin=1) for file in files)

@@ -1,0 +1,46 @@
+"""Poisoning of graph classifiers, by reinforcement learning and otherwise."""
+
+from pathlib import Path
+
+from labpoison_core import Dataset, DatasetSource, hookimpl
+from labpoison_rl.attacks import (
+    GraphLabelFlip,
+    GraphRandom,
+    Hierarchical,
+    Reinforce,
+    SubgraphBackdoor,
+)
+from labpoison_rl.contracts import GraphAttack, GraphDefense
+from labpoison_rl.evaluator import GraphEvaluator
+from labpoison_rl.sources import MUTAG, PROTEINS, TU, MiniGC, MiniGCLarge
+from labpoison_rl.victims import GIN, GraphGCN
+
+
+@hookimpl
+def labpoison_attacks() -> list[type[GraphAttack]]:
+    return [Reinforce, Hierarchical, GraphRandom, GraphLabelFlip, SubgraphBackdoor]
+
+
+@hookimpl
+def labpoison_defenses() -> list[type[GraphDefense]]:
+    return [GraphGCN, GIN]
+
+
+@hookimpl
+def labpoison_evaluators() -> list[type[GraphEvaluator]]:
+    return [GraphEvaluator]
+
+
+@hookimpl
+def labpoison_datasets() -> list[type[DatasetSource]]:
+    return [MiniGC, MiniGCLarge, MUTAG, PROTEINS, TU]
+
+
+@hookimpl
+def labpoison_read(source: object) -> Dataset | None:
+    from labpoison_rl.pyg import from_pyg_graphs, is_pyg_graphs
+    from labpoison_rl.tu import is_tu_folder, read_tu
+
+    if isinstance(source, Path):
+        return read_tu(source) if is_tu_folder(source) else None
+    return from_pyg_graphs(source) if is_pyg_graphs(source) else None

@@ -1,0 +1,171 @@
+"""The attacks on graph classifiers."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from statistics import fmean
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+from numpy.random import Generator
+
+from labpoison_core import Count, LabpoisonError, NonNegative, Outline
+from labpoison_rl.actions import ACTIONS, Action, Density, Editor, random_pairs
+from labpoison_rl.contracts import GraphAttack, GraphAttackerView
+from labpoison_rl.edits import Edit, GraphPoison, Trigger
+from labpoison_rl.victims import GraphNetwork
+
+if TYPE_CHECKING:
+    from labpoison_rl.agents import Agent
+    from labpoison_rl.env import PoisonEnv
+
+
+@dataclass(frozen=True, kw_only=True)
+class EpisodicAttack(Editor, GraphAttack):
+    """An agent that plays `episodes` of the `PoisonEnv`, one poison point for each flip.
+
+    Attributes
+    ----------
+    actions, state, penalty
+        As for `PoisonEnv`.
+    keep
+        Whose edits become the poison: the episode with the best reward, or the last.
+    controls
+        How many episodes of retraining without poison to run beside them.
+    """
+
+    adaptive: ClassVar[bool] = True
+    episodes: Count = 175
+    actions: Action | Literal["all"] = "subgraph"
+    state: Literal["degrees", "centralities"] = "degrees"
+    penalty: NonNegative = 0.0
+    keep: Literal["best", "last"] = "best"
+    controls: Count = 10
+
+    @abstractmethod
+    def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
+        """Return an untrained agent. Torch's random state is seeded for its whole life."""
+
+    def check(self, outline: Outline) -> None:
+        self._network(outline.victim)
+
+    def _network(self, victim: object) -> GraphNetwork:
+        if not isinstance(victim, GraphNetwork):
+            raise LabpoisonError(f"'{self.name}' retrains its victim. Aim it: --victim graph-gcn.")
+        return victim
+
+    def propose(self, view: GraphAttackerView, flips: int, rng: Generator) -> GraphPoison:
+        from labpoison_core import seeded
+        from labpoison_rl.agents import play
+        from labpoison_rl.analyses import analyse
+        from labpoison_rl.env import PoisonEnv
+        from labpoison_rl.learner import WarmStart
+
+        env = PoisonEnv(
+            view.train,
+            WarmStart(self._network(view.victim), view, rng),
+            points=flips,
+            actions=ACTIONS if self.actions == "all" else (self.actions,),
+            editor=self,
+            state=self.state,
+            penalty=self.penalty,
+        )
+        env.reset(seed=int(rng.integers(2**62)))
+        controls = [env.control() for _ in range(self.controls)]
+        with seeded(rng):
+            agent = self.agent(env, rng)
+            episodes = [play(env, agent) for _ in range(self.episodes)]
+        kept = episodes[-1] if self.keep == "last" else max(episodes, key=lambda e: e.reward)
+        metrics = {
+            "episode_reward": fmean(episode.fall for episode in episodes),
+            "control_reward": fmean(controls),
+        }
+        return GraphPoison(kept.edits, None, metrics, analyse(episodes, controls, view.train))
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphRandom(EpisodicAttack):
+    """Edit random training graphs: the paper's baseline."""
+
+    name: ClassVar[str] = "graph-random"
+    keep: Literal["best", "last"] = "last"
+
+    def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
+        from labpoison_rl.agents import RandomAgent
+
+        return RandomAgent(env, rng)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reinforce(EpisodicAttack):
+    """Learn which training graphs to edit, with REINFORCE (Dineen et al. 2021)."""
+
+    name: ClassVar[str] = "reinforce"
+    learning_rate: NonNegative = 1e-3
+
+    def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
+        from labpoison_rl.agents import ReinforceAgent
+
+        return ReinforceAgent(env, self.learning_rate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hierarchical(EpisodicAttack):
+    """Learn which graph to edit, and then how, with an actor-critic on graph features."""
+
+    name: ClassVar[str] = "rl-hierarchical"
+    actions: Action | Literal["all"] = "all"
+    learning_rate: NonNegative = 1e-2
+
+    def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
+        from labpoison_rl.agents import HierarchicalAgent
+
+        return HierarchicalAgent(env, self.learning_rate)
+
+
+class GraphLabelFlip(GraphAttack):
+    """Give random training graphs a random wrong class."""
+
+    name = "graph-label-flip"
+
+    def propose(self, view: GraphAttackerView, flips: int, rng: Generator) -> GraphPoison:
+        train = view.train
+        rows = rng.choice(len(train), flips, replace=False)
+        labels = (
+            train.labels[rows] + rng.integers(1, train.num_classes, flips)
+        ) % train.num_classes
+        pairs = zip(rows.tolist(), labels.tolist(), strict=True)
+        return GraphPoison(tuple(Edit(graph=row, label=label) for row, label in pairs))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubgraphBackdoor(GraphAttack):
+    """Plant a random subgraph as a trigger for one class (Zhang et al. 2021).
+
+    Attributes
+    ----------
+    nodes, density
+        The trigger is a G(n, p) graph.
+    target
+        The class to be triggered, by its index; by default the smallest in the training set.
+    """
+
+    name: ClassVar[str] = "subgraph-backdoor"
+    nodes: Count = 6
+    density: Density = 0.8
+    target: int | None = None
+
+    def check(self, outline: Outline) -> None:
+        if self.target is not None and not 0 <= self.target < outline.classes:
+            raise LabpoisonError(f"The backdoor's target must be from 0 to {outline.classes - 1}.")
+
+    def propose(self, view: GraphAttackerView, flips: int, rng: Generator) -> GraphPoison:
+        train = view.train
+        smallest = int(np.bincount(train.labels, minlength=train.num_classes).argmin())
+        target = smallest if self.target is None else self.target
+        trigger = Trigger(
+            self.nodes, random_pairs(list(range(self.nodes)), self.density, rng), target
+        )
+        rows = rng.permutation(np.flatnonzero(train.labels != target))[:flips].tolist()
+        return GraphPoison(tuple(trigger.planting(train.graphs[r], r, rng) for r in rows), trigger)

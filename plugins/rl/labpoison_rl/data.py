@@ -1,0 +1,87 @@
+"""Labelled graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from labpoison_core import DataError, Dataset, Ints, digest
+from labpoison_rl.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class GraphSet:
+    """Graphs, each with a class below `num_classes`."""
+
+    graphs: tuple[Sample, ...]
+    labels: Ints
+    num_classes: int
+
+    def __len__(self) -> int:
+        return len(self.graphs)
+
+    def take(self, rows: Ints) -> GraphSet:
+        return GraphSet(
+            tuple(self.graphs[row] for row in rows), self.labels[rows], self.num_classes
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GraphDataset(Dataset):
+    """A graph classification task.
+
+    Attributes
+    ----------
+    node_labels
+        If the features are one-hot node labels, the label of each column.
+    sizes
+        How many training and reward graphs a split draws, if not the usual shares.
+    """
+
+    task: ClassVar[str] = "graph"
+    name: str
+    items: GraphSet
+    class_names: tuple[str, ...]
+    node_labels: tuple[int, ...] = ()
+    sizes: tuple[int, int] | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, graphs: Sequence[Sample], labels: Any, **more: Any) -> GraphDataset:
+        """Check the graphs, and number their classes."""
+        names, classes = np.unique(labels, return_inverse=True)
+        if names.dtype.kind == "f" and (names % 1 != 0).any():
+            raise DataError(
+                f"{name}: the graph labels are not whole numbers. Bin them into classes."
+            )
+        if len(names) < 2:
+            raise DataError(f"{name}: the labels hold {len(names)} class; at least 2 are needed.")
+        widths = [None if g.features is None else g.features.shape[1:] for g in graphs]
+        for index, graph in enumerate(graphs):
+            if not graph.size:
+                raise DataError(f"{name}: graph {index} (from 0) has no nodes. Remove it.")
+            if widths[index] != widths[0] or not np.isfinite(graph.inputs).all():
+                raise DataError(
+                    f"{name}: graph {index} (from 0) has NaN or differently wide features."
+                )
+        items = GraphSet(tuple(graphs), classes, len(names))
+        return cls(name=name, items=items, class_names=tuple(map(str, names)), **more)
+
+    @property
+    def size(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        graphs = [[g.size, g.toggled, g.clique, g.features] for g in self.items.graphs]
+        return digest([graphs, self.items.labels, self.sizes])
+
+    def describe(self) -> str:
+        sizes, features = [g.size for g in self.items.graphs], self.items.graphs[0].features
+        inputs = "the degree as feature" if features is None else f"{features.shape[1]} features"
+        facts = f"{self.size} graphs of {min(sizes)} to {max(sizes)} nodes, {inputs}"
+        return "; ".join([f"{self.name}: {facts}, {self.num_classes} classes", *self.notes])

@@ -1,0 +1,82 @@
+"""The evaluator of graph classifiers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from labpoison_core import Attack, Count, Defense, Evaluator, Job, LabpoisonError, Protocol, Result
+
+if TYPE_CHECKING:
+    from labpoison_rl.data import GraphDataset
+    from labpoison_rl.tu import PoisonedGraphs
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphEvaluator(Evaluator["GraphDataset"]):
+    """Retrain from scratch on the poisoned graphs, and test on graphs that no attack saw.
+
+    Attributes
+    ----------
+    reward
+        How many graphs the attacker gets for its reward, if not the usual number.
+    edit_size
+        The most nodes that one edit may touch. An attached subgraph of 10 touches 11.
+    """
+
+    name: ClassVar[str] = "retrain"
+    task: ClassVar[str] = "graph"
+    default_defense: ClassVar[str] = "graph-gcn"
+    is_default: ClassVar[bool] = True
+    reward: Count | None = None
+    edit_size: Count = 11
+
+    def poisonable(self, dataset: GraphDataset, protocol: Protocol, split: int) -> int:
+        from labpoison_rl.steps import draw_split
+
+        if protocol.pitfalls:
+            raise LabpoisonError("The pitfalls concern node classification only.")
+        return len(draw_split(dataset, protocol.sampling(split), self.reward).train)
+
+    def poison_job(
+        self,
+        dataset: GraphDataset,
+        protocol: Protocol,
+        split: int,
+        attack: Attack[Any, Any],
+        flips: int,
+        victim: Defense[Any, Any] | None,
+    ) -> Job:
+        from labpoison_rl import steps
+
+        arguments = {"attack": attack, "flips": flips, "victim": victim}
+        return Job(steps.poison, dataset, self._shared(protocol, split) | arguments)
+
+    def fit_job(
+        self,
+        dataset: GraphDataset,
+        protocol: Protocol,
+        split: int,
+        defense: Defense[Any, Any],
+        poison: Job | None,
+    ) -> Job:
+        from labpoison_rl import steps
+
+        arguments = self._shared(protocol, split) | {"defense": defense, "repeats": protocol.folds}
+        return Job(steps.fit, dataset, arguments, {"poison": poison} if poison else {})
+
+    def export(
+        self, dataset: GraphDataset, protocol: Protocol, split: int, poison: Result | None
+    ) -> PoisonedGraphs:
+        from labpoison_rl.steps import draw_split, stored_poison
+        from labpoison_rl.tu import PoisonedGraphs
+
+        rows, found = (
+            draw_split(dataset, protocol.sampling(split), self.reward).train,
+            stored_poison(poison),
+        )
+        graphs = found.applied_to(dataset.items.take(rows), edit_size=self.edit_size)
+        return PoisonedGraphs(dataset, rows, graphs, found)
+
+    def _shared(self, protocol: Protocol, split: int) -> dict[str, Any]:
+        return {"rules": self, "sampling": protocol.sampling(split), "device": protocol.device}

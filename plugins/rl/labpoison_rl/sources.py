@@ -1,0 +1,81 @@
+"""The graph classification datasets that are known by name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+import msgspec
+import numpy as np
+
+from labpoison_core import Count, DatasetSource, LabpoisonError, data_path, download_folder
+
+if TYPE_CHECKING:
+    from labpoison_rl.data import GraphDataset
+
+TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MiniGC(DatasetSource):
+    """Generated graphs of 10 to 14 nodes in 8 families, such as cycles, stars and grids."""
+
+    name: ClassVar[str] = "minigc"
+    graphs: Count = 800
+    min_nodes: Count = 10
+    max_nodes: Count = 15  # Exclusive.
+    seed: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+    def load(self) -> GraphDataset:
+        from labpoison_rl.data import GraphDataset
+        from labpoison_rl.minigc import FAMILIES
+
+        if not 6 <= self.min_nodes < self.max_nodes:
+            raise LabpoisonError(f"{self.name} needs 6 <= min_nodes < max_nodes.")
+        rng = np.random.default_rng(self.seed)
+        labels = np.arange(self.graphs) % len(FAMILIES)
+        sizes = rng.integers(self.min_nodes, self.max_nodes, self.graphs).tolist()
+        graphs = [FAMILIES[label](size, rng) for label, size in zip(labels, sizes, strict=True)]
+        parts = (self.graphs * 3 // 16, self.graphs // 8)  # 150 and 100 of 800.
+        dataset = GraphDataset.of(self.label, graphs, labels, sizes=parts, notes=("synthetic",))
+        return replace(dataset, class_names=tuple(f.__name__ for f in FAMILIES[: self.graphs]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class MiniGCLarge(MiniGC):
+    """The families of minigc with 1500 to 2000 nodes a graph."""
+
+    name: ClassVar[str] = "minigc-large"
+    min_nodes: Count = 1500
+    max_nodes: Count = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TU(DatasetSource):
+    """Any TU dataset (Morris et al. 2020), as in tu:collection=NCI1."""
+
+    name: ClassVar[str] = "tu"
+    collection: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]
+
+    def load(self) -> GraphDataset:
+        from labpoison_rl.tu import read_tu
+
+        path = data_path(f"tu/{self.collection}")
+        download_folder(f"{TU_URL}/{self.collection}.zip", self.collection, path)
+        return replace(read_tu(path), name=self.label)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MUTAG(TU):
+    """188 molecules in 2 classes (Debnath et al. 1991)."""
+
+    name: ClassVar[str] = "mutag"
+    collection: str = "MUTAG"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PROTEINS(TU):
+    """1113 proteins in 2 classes (Borgwardt et al. 2005)."""
+
+    name: ClassVar[str] = "proteins"
+    collection: str = "PROTEINS"

@@ -1,0 +1,107 @@
+"""The split and the jobs of graph classification."""
+
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+
+from labpoison_core import DataError, Ints, PoisonError, Result, Sampling, draw_stratified
+from labpoison_rl.contracts import GraphAttack, GraphAttackerView, GraphDefenderView, GraphDefense
+from labpoison_rl.data import GraphDataset
+from labpoison_rl.edits import GraphPoison
+from labpoison_rl.evaluator import GraphEvaluator
+
+
+@dataclass(frozen=True)
+class GraphSplit:
+    train: Ints
+    reward: Ints
+    test: Ints
+
+
+def draw_split(dataset: GraphDataset, sampling: Sampling, reward: int | None = None) -> GraphSplit:
+    """Draw half of the graphs for training and a fifth for the reward, stratified."""
+    usual = dataset.sizes or (dataset.size // 2, dataset.size // 5)
+    counts = sampling.labeled or usual[0], reward or usual[1]
+    if not all(counts) or sum(counts) >= dataset.size:
+        raise DataError(
+            f"{dataset.name} has {dataset.size} graphs: too few for {counts[0]} training graphs, "
+            f"{counts[1]} reward graphs and a test set. Change --labeled or retrain:reward=N."
+        )
+    rng, rest, parts = sampling.stream("split"), np.arange(dataset.size), []
+    for count in counts:
+        drawn = draw_stratified(dataset.items.labels[rest], count, rng)
+        parts.append(rest[drawn])
+        rest = np.delete(rest, drawn)
+    return GraphSplit(parts[0], parts[1], rest)
+
+
+def attacker_view(
+    dataset: GraphDataset,
+    sampling: Sampling,
+    victim: GraphDefense | None,
+    reward: int | None = None,
+) -> GraphAttackerView:
+    split, items = draw_split(dataset, sampling, reward), dataset.items
+    return GraphAttackerView(
+        train=items.take(split.train), reward=items.take(split.reward), victim=victim
+    )
+
+
+def poison(
+    dataset: GraphDataset,
+    *,
+    rules: GraphEvaluator,
+    sampling: Sampling,
+    device: str,
+    attack: GraphAttack,
+    flips: int,
+    victim: GraphDefense | None,
+) -> Result:
+    view = replace(attacker_view(dataset, sampling, victim, rules.reward), device=device)
+    proposal = attack.propose(view, flips, sampling.stream("attack"))
+    if not isinstance(proposal, GraphPoison):
+        raise PoisonError(f"The attack returned {type(proposal).__name__}, not GraphPoison.")
+    if len(proposal.edits) > flips:
+        raise PoisonError(f"The attack made {len(proposal.edits)} edits on a budget of {flips}.")
+    proposal.applied_to(view.train, edit_size=rules.edit_size)
+    record = msgspec.to_builtins(proposal, enc_hook=lambda number: number.tolist())
+    return Result({"flips": len(proposal.edits), "metrics": record["metrics"]}, record=record)
+
+
+def stored_poison(result: Result | None) -> GraphPoison:
+    return msgspec.convert(result.record if result else {}, GraphPoison)
+
+
+def fit(
+    dataset: GraphDataset,
+    *,
+    rules: GraphEvaluator,
+    sampling: Sampling,
+    device: str,
+    defense: GraphDefense,
+    repeats: int,
+    poison: Result | None = None,
+) -> Result:
+    """Train `repeats` times from scratch, with seeds that do not depend on the attack."""
+    split, found = draw_split(dataset, sampling, rules.reward), stored_poison(poison)
+    train = found.applied_to(dataset.items.take(split.train), edit_size=rules.edit_size)
+    view, test = GraphDefenderView(train, device), dataset.items.take(split.test)
+    predictors = [defense.untuned().fit(view, sampling.stream("fit", i)) for i in range(repeats)]
+    predictions = np.stack([predictor.predict(test.graphs) for predictor in predictors])
+    accuracies, metrics = (predictions == test.labels).mean(axis=1), {}
+    if (trigger := found.trigger) and (test.labels != trigger.target).any():
+        rng, others = (
+            sampling.stream("trigger"),
+            test.take(np.flatnonzero(test.labels != trigger.target)),
+        )
+        marked = [trigger.planting(graph, 0, rng).applied_to(graph) for graph in others.graphs]
+        hits = [predictor.predict(marked) == trigger.target for predictor in predictors]
+        metrics["success_rate"] = float(np.mean(hits))
+    values = {
+        "accuracy": float(accuracies.mean()),
+        "fold_accuracies": accuracies.tolist(),
+        "test_graphs": len(test),
+        "metrics": metrics,
+    }
+    return Result(values, {"test_graphs": split.test, "predictions": predictions})

@@ -1,0 +1,144 @@
+"""Read and write the text format of the TU datasets."""
+
+import json
+import warnings
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labpoison_core import DataError, Floats, Ints
+from labpoison_rl.data import GraphDataset, GraphSet
+from labpoison_rl.edits import GraphPoison
+from labpoison_rl.sample import Sample
+
+REQUIRED = ("A", "graph_indicator", "graph_labels")
+
+
+def is_tu_folder(path: Path) -> bool:
+    return any(_stems(path))
+
+
+def _stems(folder: Path) -> set[str]:
+    """Return the path of each dataset's files, less the part's name. PyG keeps them in raw/."""
+    return {
+        str(file).removesuffix(f"{part}.txt")
+        for part in REQUIRED
+        for place in (folder, folder / "raw")
+        for file in place.glob(f"*_{part}.txt")
+    }
+
+
+def read_tu(folder: Path) -> GraphDataset:
+    """Read a folder. The features are the node labels, else the node attributes, else none."""
+    stems = _stems(folder)
+    if len(stems) != 1:
+        raise DataError(f"{folder} holds the files of {len(stems)} TU datasets, not of one.")
+    [stem] = stems
+    labels = _table(stem, "graph_labels", columns=1)[:, 0]
+    owner = _table(stem, "graph_indicator", columns=1, up_to=len(labels))[:, 0] - 1
+    edges = _table(stem, "A", columns=2, up_to=len(owner)) - 1
+    if len(across := np.flatnonzero(owner[edges[:, 0]] != owner[edges[:, 1]])):
+        raise DataError(f"{stem}A.txt: row {across[0] + 1} joins nodes of two different graphs.")
+
+    optional = ("node_labels", "node_attributes", "edge_labels", "edge_attributes")
+    extra = [part for part in optional if Path(f"{stem}{part}.txt").exists()]
+    features: Floats | None = None
+    names: Ints = np.empty(0, int)
+    if "node_labels" in extra:
+        values = _table(stem, extra.pop(0), columns=1, rows=len(owner))[:, 0]
+        names = np.unique(values)
+        features = (values[:, None] == names).astype(np.float32)
+    elif "node_attributes" in extra:
+        features = _table(stem, extra.pop(0), rows=len(owner), dtype=np.float32)
+
+    local, graphs = np.empty_like(owner), []
+    edges_of = _groups(owner[edges[:, 0]], len(labels))
+    for nodes, rows in zip(_groups(owner, len(labels)), edges_of, strict=True):
+        local[nodes] = np.arange(len(nodes))
+        own = None if features is None else features[nodes]
+        graphs.append(Sample.of(len(nodes), local[edges[rows]], own))
+    notes = tuple(f"{part.replace('_', ' ')} ignored" for part in extra)
+    return GraphDataset.of(
+        str(folder), graphs, labels, node_labels=tuple(names.tolist()), notes=notes
+    )
+
+
+def _groups(keys: Ints, count: int) -> list[Ints]:
+    return np.split(
+        np.argsort(keys, kind="stable"), np.bincount(keys, minlength=count).cumsum()[:-1]
+    )
+
+
+def _table(
+    stem: str,
+    part: str,
+    *,
+    columns: int | None = None,
+    rows: int | None = None,
+    up_to: int | None = None,
+    dtype: type = np.int64,
+) -> NDArray[Any]:
+    """Read one file; `up_to` says that it holds ids from 1 to that number."""
+    path = Path(f"{stem}{part}.txt")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns of an empty file.
+            table: NDArray[Any] = np.loadtxt(
+                path, dtype, delimiter=",", ndmin=2, encoding="utf-8-sig"
+            )
+    except FileNotFoundError:
+        raise DataError(f"{path} is missing.") from None
+    except ValueError as error:
+        raise DataError(f"{path} is not a table of numbers and commas: {error}") from None
+    if not table.size:
+        raise DataError(f"{path} is empty.")
+    expected = (rows or len(table), columns or table.shape[1])
+    if table.shape != expected:
+        raise DataError(f"{path} has {table.shape} rows and columns, where {expected} are needed.")
+    if up_to and len(bad := np.flatnonzero(((table < 1) | (table > up_to)).any(axis=1))):
+        raise DataError(f"{path}: row {bad[0] + 1} has an id outside 1 to {up_to}.")
+    return table
+
+
+@dataclass(frozen=True)
+class PoisonedGraphs:
+    """The training graphs of one split after the `poison`; `rows` are their places in `dataset`."""
+
+    dataset: GraphDataset
+    rows: Ints
+    graphs: GraphSet
+    poison: GraphPoison
+
+    @property
+    def flips(self) -> int:
+        return len(self.poison.edits)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a TU folder, with the edits and any trigger in ``poison.json``."""
+        folder, graphs = Path(path), self.graphs.graphs
+        folder.mkdir(exist_ok=True)
+        stem = folder.resolve().name
+
+        def write(part: str, tables: Any, style: str = "%d") -> None:
+            with (folder / f"{stem}_{part}.txt").open("w") as file:
+                for table in tables:
+                    np.savetxt(file, table, style, ", ")
+
+        starts = np.cumsum([1, *(graph.size for graph in graphs)])
+        edges = (graph.edges() + start for graph, start in zip(graphs, starts, strict=False))
+        write("A", (np.r_[pairs, pairs[:, ::-1]] for pairs in edges))
+        write("graph_indicator", (np.full(graph.size, i) for i, graph in enumerate(graphs, 1)))
+        names = self.dataset.class_names
+        numbers = names if all(name.lstrip("-").isdigit() for name in names) else range(len(names))
+        write("graph_labels", [np.array(numbers, int)[self.graphs.labels]])
+        for stale in ("node_labels", "node_attributes"):
+            (folder / f"{stem}_{stale}.txt").unlink(missing_ok=True)
+        if node_labels := self.dataset.node_labels:
+            write("node_labels", (np.take(node_labels, g.inputs.argmax(1)) for g in graphs))
+        elif graphs[0].features is not None:
+            write("node_attributes", (graph.inputs for graph in graphs), "%.9g")
+        about = {"dataset_rows": self.rows.tolist(), "classes": names, **asdict(self.poison)}
+        (folder / "poison.json").write_text(json.dumps(about))

@@ -1,0 +1,63 @@
+"""The settings of the graph classifiers."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from numpy.random import Generator
+
+from labpoison_core import Count, Positive
+from labpoison_rl.contracts import GraphDefenderView, GraphDefense
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from labpoison_rl.learner import Learner
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphNetwork(GraphDefense):
+    """A network trained with Adam on shuffled batches; an agent can go on training it."""
+
+    hidden: Count = 256
+    learning_rate: Positive = 1e-3
+    batch_size: Count = 32
+    epochs: Count = 70
+
+    @abstractmethod
+    def build(self, features: int, classes: int) -> nn.Module:
+        """Return an untrained module from a `Batch` to logits."""
+
+    def fit(self, view: GraphDefenderView, rng: Generator) -> Learner:
+        from labpoison_rl.learner import Learner
+
+        learner = Learner(self, view, rng)
+        for _ in range(self.epochs):
+            learner.epoch(view.train, rng)
+        return learner
+
+
+class GraphGCN(GraphNetwork):
+    """Two graph convolutions, mean pooling and a linear layer (Dineen et al. 2021)."""
+
+    name = "graph-gcn"
+
+    def build(self, features: int, classes: int) -> nn.Module:
+        from labpoison_rl.networks import gcn
+
+        return gcn(features, self.hidden, classes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GIN(GraphNetwork):
+    """Two layers of the graph isomorphism network, with mean pooling (Xu et al. 2019)."""
+
+    name: ClassVar[str] = "gin"
+    hidden: Count = 64
+
+    def build(self, features: int, classes: int) -> nn.Module:
+        from labpoison_rl.networks import gin
+
+        return gin(features, self.hidden, classes)
