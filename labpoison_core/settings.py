@@ -1,10 +1,11 @@
 """Methods as plain, validated settings, written ``name:key=value,...``."""
 
+import copyreg
 import difflib
 import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, get_type_hints
 
 import msgspec
@@ -17,6 +18,9 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
 NonNegative = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
 Probability = Annotated[float, msgspec.Meta(ge=0, lt=1)]
+
+# A class from a script or a notebook reaches the workers as a pickle, annotations and all.
+copyreg.pickle(msgspec.Meta, lambda meta: (partial(msgspec.Meta, **dict(meta.__rich_repr__())), ()))
 
 
 @dataclass(frozen=True)

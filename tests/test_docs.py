@@ -22,4 +22,6 @@ def test_snippet(name, small):
         if isinstance(value, type) and value.__module__ == __name__:
             role = "attack" if issubclass(value, Attack) else "defense"
             assert issubclass(value, Attack | Defense)
-            assert not evaluate(small, **BRIEF | {"attack": "random", role: value()}).failures
+            assert not evaluate(
+                small, **BRIEF | {"attack": "random", "jobs": 2, role: value()}
+            ).failures
