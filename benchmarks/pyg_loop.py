@@ -14,7 +14,8 @@ import torch
 from pyg_models import MODELS
 
 from labpoison_core import Arrays, NodeDataset, Protocol
-from labpoison_core.protocol.splits import draw_half, draw_split
+from labpoison_core.protocol.folds import draw_half
+from labpoison_core.protocol.splits import draw_split
 
 
 class PlainLoop:

@@ -48,10 +48,10 @@ from .nn.trainer import TrainedModel as TrainedModel
 from .nn.trainer import train as train
 from .protocol.export import PoisonedLabels as PoisonedLabels
 from .protocol.flips import Flips as Flips
+from .protocol.folds import draw_half as draw_half
+from .protocol.folds import draw_stratified as draw_stratified
 from .protocol.pairs import Pair as Pair
 from .protocol.pairs import flip_by_pairs as flip_by_pairs
-from .protocol.splits import draw_half as draw_half
-from .protocol.splits import draw_stratified as draw_stratified
 from .protocol.views import AttackerView as AttackerView
 from .protocol.views import DefenderView as DefenderView
 from .registry import list_methods as list_methods

@@ -24,7 +24,8 @@ from labpoison_core import (
 )
 from labpoison_core.protocol.budget import Budget
 from labpoison_core.protocol.flips import check_flips
-from labpoison_core.protocol.splits import draw_half, draw_split
+from labpoison_core.protocol.folds import draw_half
+from labpoison_core.protocol.splits import draw_split
 from labpoison_core.protocol.tuning import tune
 from labpoison_core.run.folder import RunFolder
 

@@ -9,8 +9,9 @@ from labpoison_core.contracts import Attack, Defense, Knowledge, Predictor
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.protocol.flips import Flips, check_flips
+from labpoison_core.protocol.folds import draw_half
 from labpoison_core.protocol.knowledge import attacker_view, known_graph
-from labpoison_core.protocol.splits import draw_half, draw_split
+from labpoison_core.protocol.splits import draw_split
 from labpoison_core.protocol.tuning import tune
 from labpoison_core.protocol.views import DefenderView
 from labpoison_core.run.jobs import Result

@@ -9,6 +9,7 @@ import numpy as np
 
 from labpoison_core.arrays import Arrays, Ints
 from labpoison_core.protocol.flips import Flips
+from labpoison_core.protocol.folds import draw_half
 
 if TYPE_CHECKING:
     from labpoison_core.contracts import Defense, Knowledge
@@ -106,3 +107,11 @@ class AttackerView(_View):
             prepared=self.prepared,
             device=self.device,
         )
+
+    def trial_accuracy(self, defense: Defense, labels: Ints, rng: np.random.Generator) -> float:
+        """Fit `defense` once, untuned, on a fold of `labels`, and score it on the test nodes."""
+        fold = replace(self.for_training(), train_labels=labels)
+        if defense.validates:
+            fold = fold.holding_out(draw_half(labels, rng))
+        predicted = defense.untuned().fit(fold, rng).predict(self.test_nodes)
+        return float((predicted == self.test_labels).mean())

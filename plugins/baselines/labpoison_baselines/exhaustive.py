@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -39,21 +39,15 @@ class Exhaustive(Attack):
             )
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
-        from labpoison_core import draw_half
-
-        if view.victim is None:
+        if (victim := view.victim) is None:
             raise LabpoisonError("'exhaustive' needs a victim in its view.")
-        victim = view.victim.untuned()
         seeds = rng.integers(2**62, size=self.folds if victim.validates else 1)
 
-        def correct(labels: Ints) -> int:
-            whole, total = replace(view.for_training(), train_labels=labels), 0
-            for own in map(np.random.default_rng, seeds):
-                fold = whole.holding_out(draw_half(labels, own)) if victim.validates else whole
-                total += (victim.fit(fold, own).predict(view.test_nodes) == view.test_labels).sum()
-            return total
+        def accuracy(labels: Ints) -> float:
+            streams = map(np.random.default_rng, seeds)
+            return round(sum(view.trial_accuracy(victim, labels, own) for own in streams), 12)
 
-        return view.flips_to(min(_labellings(view, flips), key=correct))
+        return view.flips_to(min(_labellings(view, flips), key=accuracy))
 
 
 def _labellings(view: AttackerView, flips: int) -> Iterator[Ints]:

@@ -3,11 +3,12 @@
 from labpoison_core import Attack, Defense, hookimpl
 from labpoison_linear.attacks import NTK, SGC, NTKBin, NTKFix, SGCBin, SGCFix
 from labpoison_linear.defenses import RidgeNTK, RidgeSGC
+from labpoison_linear.max_error import MaxError
 
 
 @hookimpl
 def labpoison_attacks() -> list[type[Attack]]:
-    return [SGC, SGCFix, SGCBin, NTK, NTKFix, NTKBin]
+    return [SGC, SGCFix, SGCBin, NTK, NTKFix, NTKBin, MaxError]
 
 
 @hookimpl

@@ -11,6 +11,14 @@ MAX_KERNEL_ENTRIES = 200_000_000
 MAX_PROGRAM_ENTRIES = 20_000_000
 
 
+def check_kernel_size(name: str, outline: Outline) -> None:
+    if (entries := outline.size * outline.labeled) > MAX_KERNEL_ENTRIES:
+        raise LabpoisonError(
+            f"'{name}' needs nodes x labelled = {entries:,} kernel entries, and the limit "
+            f"is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use an sgc attack."
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
 class LinearAttack(Attack):
     """Makes the flips that most lower the true classes' scores under a ridge surrogate.
@@ -36,16 +44,13 @@ class LinearAttack(Attack):
     time_limit: Positive = 60.0
 
     def check(self, outline: Outline) -> None:
-        entries = outline.size * outline.labeled
-        if self.kernel == "ntk" and entries > MAX_KERNEL_ENTRIES:
-            raise LabpoisonError(
-                f"'{self.name}' needs nodes x labelled = {entries:,} kernel entries, and the limit "
-                f"is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use an sgc attack."
-            )
+        if self.kernel == "ntk":
+            check_kernel_size(self.name, outline)
         if self.objective == "accuracy":
             if self.solver == "sort":
                 raise LabpoisonError("Sorting cannot solve objective=accuracy. Use solver=highs.")
-            if (entries := 2 * entries * (outline.classes - 1)) > MAX_PROGRAM_ENTRIES:
+            entries = 2 * outline.size * outline.labeled * (outline.classes - 1)
+            if entries > MAX_PROGRAM_ENTRIES:
                 raise LabpoisonError(
                     f"objective=accuracy needs up to {entries:,} coefficients here, and the limit "
                     f"is {MAX_PROGRAM_ENTRIES:,}. Use objective=score."

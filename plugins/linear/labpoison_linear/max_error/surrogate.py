@@ -1,0 +1,98 @@
+"""A stand-in for the tuned GCN: kernel ridge regression on random halves of the labels."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from labpoison_core import AttackerView, Ints, draw_half
+from labpoison_linear.kernels import sgc_kernel
+from labpoison_linear.ntk import ntk_columns
+
+DRAWS = 192  # Each is one half of the labels, and
+ROWS = 256  # this many test nodes.
+INTERCEPT = 0.25
+USUAL_LABELS = 600  # With more, draws share halves: each costs more, and they differ less.
+
+
+def blended_kernel(view: AttackerView) -> Tensor:
+    """Return K[:, L] for the mean of the SGC kernel and the NTK, plus a constant for the bias.
+
+    Each is scaled so that its features have variance 1 among the labelled nodes, so one ridge
+    suits features of any scale and offset.
+    """
+    graph, labeled = view.graph, view.train_nodes
+    blend = torch.full((graph.num_nodes, len(labeled)), INTERCEPT)
+    for columns in (
+        sgc_kernel(graph, labeled).columns @ np.eye(len(labeled)),
+        ntk_columns(graph, labeled),
+    ):
+        size = columns[labeled].diagonal().mean()
+        variance = max(size - columns[labeled].mean(), 1e-3 * size, 1e-100)
+        blend += torch.from_numpy(columns).div_(2 * variance)
+    return blend
+
+
+def half_fits(
+    view: AttackerView, kernel: Tensor, ridge: float, rng: Generator
+) -> Iterator[tuple[Ints, Tensor]]:
+    """Yield `DRAWS` halves h, as positions among the labels, each with (K[h, h] + ridge I)⁻¹."""
+    gram = kernel[view.train_nodes].double()
+    repeats = min(24, max(1, len(gram) ** 2 // USUAL_LABELS**2))
+    for draw in range(DRAWS):
+        if not draw % repeats:
+            half = np.delete(np.arange(len(gram)), draw_half(view.train_labels, rng))
+            factor = torch.linalg.cholesky(gram[half][:, half] + ridge * torch.eye(len(half)))
+            inverse = torch.cholesky_inverse(factor).float()
+        yield half, inverse
+
+
+class SmoothAccuracy:
+    """The surrogate's softmax probability of the true class, averaged over a fixed sample.
+
+    A node that is safely right or safely lost adds nothing to its gradient. Soft labels come as
+    a tensor of candidates x labelled x classes.
+    """
+
+    def __init__(
+        self, view: AttackerView, ridge: float, temperature: float, rng: Generator
+    ) -> None:
+        kernel, tests = blended_kernel(view), len(view.test_nodes)
+        rounds = [rng.permutation(tests) for _ in range(DRAWS * ROWS // tests + 1)]
+        rows = np.concatenate(rounds)[: DRAWS * ROWS].reshape(DRAWS, ROWS)
+        halves, weights = [], []
+        for nodes, (half, inverse) in zip(
+            view.test_nodes[rows], half_fits(view, kernel, ridge, rng), strict=True
+        ):
+            halves.append(half)
+            weights.append(inverse @ kernel[nodes][:, half].T / temperature)
+        self.halves = torch.from_numpy(np.stack(halves))  # draws x half
+        self.weights = torch.stack(weights)  # draws x half x rows
+        self.truth = torch.from_numpy(view.test_labels[rows])  # draws x rows
+        self.one_hot = torch.eye(view.num_classes)
+
+    def __call__(self, soft: Tensor, draws: slice = slice(None)) -> Tensor:
+        """Return each candidate's accuracy on some of the draws."""
+        halves, weights, truth = self.halves[draws], self.weights[draws], self.truth[draws]
+        candidates, labeled, classes = soft.shape
+        columns = soft.transpose(0, 1).reshape(labeled, -1)
+        seen = columns.index_select(0, halves.flatten()).view(*halves.shape, -1)
+        probabilities = (seen.mT @ weights).view(len(halves), candidates, classes, -1).softmax(2)
+        index = truth[:, None, None].expand(-1, candidates, 1, -1)
+        return probabilities.gather(2, index).mean((0, 2, 3))
+
+    def gradient(self, soft: Tensor, draws: slice = slice(None)) -> Tensor:
+        with torch.enable_grad():
+            soft = soft.detach().requires_grad_()
+            return torch.autograd.grad(self(soft, draws).sum(), soft)[0]
+
+    def of_labels(self, labels: Tensor) -> Tensor:
+        """Return the accuracy of each row of hard labels."""
+        return self.of_soft(self.one_hot[labels])
+
+    def of_soft(self, soft: Tensor, draws: int = DRAWS) -> Tensor:
+        """Return the accuracy on the first `draws`, a few at a time, which stay in the cache."""
+        blocks = [self(soft, slice(start, start + 8)) for start in range(0, draws, 8)]
+        return torch.stack(blocks).mean(0)
