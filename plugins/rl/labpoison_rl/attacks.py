@@ -12,13 +12,16 @@ from numpy.random import Generator
 
 from labpoison_core import Count, LabpoisonError, NonNegative, Outline
 from labpoison_rl.actions import ACTIONS, Action, Density, Editor, random_pairs
-from labpoison_rl.contracts import GraphAttack, GraphAttackerView
+from labpoison_rl.contracts import GraphAttack, GraphAttackerView, GraphDefenderView
 from labpoison_rl.edits import Edit, GraphPoison, Trigger
 from labpoison_rl.victims import GraphNetwork
 
 if TYPE_CHECKING:
-    from labpoison_rl.agents import Agent
+    from labpoison_rl.agents import Agent, Episode
     from labpoison_rl.env import PoisonEnv
+
+Keep = Literal["last", "best", "retrained"]
+FINALISTS, RETRAININGS = 8, 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +33,8 @@ class EpisodicAttack(Editor, GraphAttack):
     actions, state, penalty
         As for `PoisonEnv`.
     keep
-        Whose edits become the poison: the episode with the best reward, or the last.
+        Whose edits become the poison: the last episode's, those of the one with the best reward,
+        or, of the best few, those that do most harm to a victim ``retrained`` from scratch.
     controls
         How many episodes of retraining without poison to run beside them.
     """
@@ -40,7 +44,7 @@ class EpisodicAttack(Editor, GraphAttack):
     actions: Action | Literal["all"] = "subgraph"
     state: Literal["degrees", "centralities"] = "degrees"
     penalty: NonNegative = 0.0
-    keep: Literal["best", "last"] = "best"
+    keep: Keep = "best"
     controls: Count = 10
 
     @abstractmethod
@@ -76,12 +80,28 @@ class EpisodicAttack(Editor, GraphAttack):
         with seeded(rng):
             agent = self.agent(env, rng)
             episodes = [play(env, agent) for _ in range(self.episodes)]
-        kept = episodes[-1] if self.keep == "last" else max(episodes, key=lambda e: e.reward)
+        kept = self._kept(episodes, view, rng)
         metrics = {
             "episode_reward": fmean(episode.fall for episode in episodes),
             "control_reward": fmean(controls),
         }
         return GraphPoison(kept.edits, None, metrics, analyse(episodes, controls, view.train))
+
+    def _kept(self, episodes: list[Episode], view: GraphAttackerView, rng: Generator) -> Episode:
+        ranked = sorted(episodes, key=lambda episode: -episode.reward)
+        if self.keep != "retrained":
+            return episodes[-1] if self.keep == "last" else ranked[0]
+        victim, seeds = self._network(view.victim), rng.integers(2**62, size=RETRAININGS)
+
+        def cost(episode: Episode) -> float:
+            """Accuracy on the reward graphs, plus the penalty for the episode's edits."""
+            train = GraphPoison(episode.edits).applied_to(view.train)
+            given = GraphDefenderView(train, view.device)
+            models = (victim.fit(given, np.random.default_rng(seed)) for seed in seeds)
+            hits = [model.predict(view.reward.graphs) == view.reward.labels for model in models]
+            return float(np.mean(hits)) + episode.fall - episode.reward
+
+        return min(ranked[:FINALISTS], key=cost)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +109,7 @@ class GraphRandom(EpisodicAttack):
     """Edit random training graphs: the paper's baseline."""
 
     name: ClassVar[str] = "graph-random"
-    keep: Literal["best", "last"] = "last"
+    keep: Keep = "last"
 
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
         from labpoison_rl.agents import RandomAgent
@@ -116,6 +136,7 @@ class Hierarchical(EpisodicAttack):
 
     name: ClassVar[str] = "rl-hierarchical"
     actions: Action | Literal["all"] = "all"
+    keep: Keep = "retrained"
     learning_rate: NonNegative = 1e-2
 
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:

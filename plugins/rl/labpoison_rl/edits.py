@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from itertools import chain, combinations
 from typing import TYPE_CHECKING, Any
@@ -94,7 +95,7 @@ class GraphPoison:
     metrics: dict[str, float] = field(default_factory=dict)
     analyses: dict[str, Any] = field(default_factory=dict)
 
-    def applied_to(self, train: GraphSet, *, edit_size: int) -> GraphSet:
+    def applied_to(self, train: GraphSet, *, edit_size: float = math.inf) -> GraphSet:
         """Return the poisoned set, or refuse an edit that breaks the rules."""
         graphs, labels = list(train.graphs), train.labels.copy()
         for edit in self.edits:
@@ -116,7 +117,7 @@ class GraphPoison:
         return type(train)(tuple(graphs), labels, train.num_classes)
 
 
-def _broken_rule(edit: Edit, graph: Sample, classes: int, edit_size: int) -> str | None:
+def _broken_rule(edit: Edit, graph: Sample, classes: int, edit_size: float) -> str | None:
     touched, size = edit.touched(graph), graph.size + len(edit.add)
     if len(touched) > edit_size:
         return f"touches {len(touched)} nodes, and the evaluator's edit_size is {edit_size}"
