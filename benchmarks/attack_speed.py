@@ -6,8 +6,7 @@ import time
 import click
 import loky
 
-from labpoison_core import load_dataset, poison
-from labpoison_core.cli.running import SeveralValues
+from labpoison_core import SeveralValues, load_dataset, poison
 
 ATTACKS = ["sgc", "sgc-fix", "sgc-bin", "ntk", "ntk-fix", "ntk-bin", "lp", "lfk", "mg"]
 ATTACKS += ["meta", "meta-fix", "meta-bin", "meta-expanded"]

@@ -6,8 +6,7 @@ from typing import Any
 import click
 import loky
 
-from labpoison_core import evaluate
-from labpoison_core.cli.running import SeveralValues
+from labpoison_core import SeveralValues, evaluate
 
 
 def measure(dataset: str, defense: str) -> str:

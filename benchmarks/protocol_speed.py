@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from pyg_loop import PlainLoop
 
-from labpoison_core import NodeDataset, Protocol, evaluate, load_dataset
-from labpoison_core.cli.running import SeveralValues
+from labpoison_core import NodeDataset, Protocol, SeveralValues, evaluate, load_dataset
 from labpoison_core.registry import registry
 from labpoison_core.run.folder import RunFolder
 

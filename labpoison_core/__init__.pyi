@@ -3,6 +3,11 @@ from .api import poison as poison
 from .arrays import Arrays as Arrays
 from .arrays import Floats as Floats
 from .arrays import Ints as Ints
+from .cli.options import SeveralValues as SeveralValues
+from .cli.options import options as options
+from .cli.tables import print_heading as print_heading
+from .cli.tables import print_table as print_table
+from .cli.tables import progress_bar as progress_bar
 from .contracts import Attack as Attack
 from .contracts import Dataset as Dataset
 from .contracts import DatasetSource as DatasetSource

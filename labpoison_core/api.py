@@ -84,8 +84,7 @@ def evaluate(
     folder = None if out is False else RunFolder(new_run_path() if out is True else out)
     if folder:
         log.info("Run folder: %s", folder.path)
-    rows = _run(cells, folder, jobs or loky.cpu_count(), progress)
-    report = Report(rows, folder.path if folder else None)
+    report = _run(cells, folder, jobs or loky.cpu_count(), progress)
     if folder:
         folder.write_json("results.json", report.to_dict())
     return report
@@ -96,7 +95,7 @@ def _run(
     folder: RunFolder | None,
     processes: int,
     progress: Callable[[int, int], None],
-) -> list[Row]:
+) -> Report:
     runner = Runner((job for cell in cells for job in cell.jobs), folder)
     rows: dict[int, Row] = {}
     waiting = defaultdict(list)
@@ -118,7 +117,8 @@ def _run(
             for index in waiting[key]:
                 finish(index)
             progress(done, len(runner.pending))
-    return [rows[index] for index in range(len(cells))]
+    ordered = [rows[index] for index in range(len(cells))]
+    return Report(ordered, folder.path if folder else None, runner.results)
 
 
 def poison(

@@ -3,11 +3,12 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from labpoison_core.arrays import Arrays
 from labpoison_core.evaluator import Cell
 from labpoison_core.run.folder import FORMAT
 from labpoison_core.run.jobs import Result
@@ -128,10 +129,15 @@ class Summary(Condition):
 
 @dataclass(frozen=True)
 class Report:
-    """The rows of a study, and the run folder that holds them, if any."""
+    """The rows of a study, the run folder that holds them, if any, and its jobs' results."""
 
     rows: list[Row]
     folder: Path | None = None
+    results: Mapping[str, Result] = field(default_factory=dict, repr=False, compare=False)
+
+    def arrays(self, row: Row, job: str) -> Arrays:
+        """Return the arrays of a row's ``poison``, ``fit`` or ``clean`` job."""
+        return self.results[row.jobs[job]].arrays
 
     @cached_property
     def summary(self) -> list[Summary]:

@@ -7,22 +7,14 @@ from typing import Any
 
 import click
 
-from labpoison_core.registry import KINDS, list_methods, list_plugins, load_plugin
-
-plugin_option = click.option(
-    "--plugin",
-    multiple=True,
-    metavar="FILE.py",
-    expose_value=False,
-    callback=lambda context, option, paths: list(map(load_plugin, paths)),
-    help="Run this Python file and register the methods that it defines.",
-)
+from labpoison_core.cli.options import options
+from labpoison_core.registry import KINDS, list_methods, list_plugins
 
 
 def _list_command(kind: str, find: Callable[[], list[dict[str, Any]]]) -> click.Command:
     @click.command(f"list-{kind}s", help=f"List the installed {kind}s.")
-    @click.option("--json", "as_json", is_flag=True, help="Print JSON, with any settings.")
-    @plugin_option
+    @options("json", help="Print JSON, with any settings.")
+    @options("plugin")
     def command(as_json: bool) -> None:
         if as_json:
             click.echo(json.dumps(find(), indent=1))

@@ -32,22 +32,24 @@ def print_report(report: Report) -> None:
     """Print one line for each condition. What all of them share goes in a heading."""
     lines = [_line(summary) for summary in report.summary]
     shared = [key for key in ("dataset", "defense", "splits") if len({x[key] for x in lines}) == 1]
-    first, protocol = report.rows[0], report.rows[0].settings["protocol"]
-    heading = [f"{key} {lines[0][key]}" for key in shared] + [f"knowledge {first.knowledge}"]
-    print(", ".join([*heading, f"seed {protocol['seed']}"]))
-    if first.quick:
-        print("QUICK: a smaller protocol, for a first look only.")
-    if first.pitfalls:
-        print(
-            "PITFALLS: "
-            + "; ".join(f"{k} ({v})" for k, v in PITFALLS.items() if k in first.pitfalls)
-        )
-    if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
-        print(f"{diverged} tuning trials diverged and could not be chosen.")
+    print_heading(report, [f"{key} {lines[0][key]}" for key in shared])
     columns = list(dict.fromkeys(key for line in lines for key in line if key not in shared))
     print_table(
         columns, [[line.get(column, "") for column in columns] for line in lines], wrap=False
     )
+
+
+def print_heading(report: Report, facts: Sequence[str]) -> None:
+    """Print `facts`, and all that a reader must know about how the study was run."""
+    first, protocol = report.rows[0], report.rows[0].settings["protocol"]
+    print(", ".join([*facts, f"knowledge {first.knowledge}", f"seed {protocol['seed']}"]))
+    if first.quick:
+        print("QUICK: a smaller protocol, for a first look only.")
+    if first.pitfalls:
+        named = (f"{key} ({text})" for key, text in PITFALLS.items() if key in first.pitfalls)
+        print("PITFALLS: " + "; ".join(named))
+    if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
+        print(f"{diverged} tuning trials diverged and could not be chosen.")
 
 
 def _line(summary: Summary) -> dict[str, str]:

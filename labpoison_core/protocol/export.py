@@ -19,6 +19,7 @@ class PoisonedLabels:
     nodes: NDArray[Any]
     labels: Ints
     poisoned_labels: Ints
+    test_nodes: NDArray[Any]
     class_names: tuple[str, ...]
     pitfalls: tuple[str, ...] = ()
 

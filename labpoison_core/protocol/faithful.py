@@ -85,11 +85,13 @@ class Faithful(Evaluator["NodeDataset"]):
         from labpoison_core.protocol.splits import draw_split
         from labpoison_core.protocol.steps import poisoned_labels
 
-        nodes = draw_split(dataset, protocol.sampling(split)).labeled
+        drawn = draw_split(dataset, protocol.sampling(split))
+        nodes = drawn.labeled
         return PoisonedLabels(
             nodes=dataset.node_ids[nodes],
             labels=dataset.labels[nodes],
             poisoned_labels=poisoned_labels(dataset, poison)[nodes],
+            test_nodes=dataset.node_ids[drawn.test],
             class_names=dataset.class_names,
             pitfalls=protocol.pitfalls,
         )

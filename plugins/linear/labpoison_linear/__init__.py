@@ -1,9 +1,12 @@
 """Label attacks through linear surrogates of the GCN, and those surrogates as victims."""
 
+import click
+
 from labpoison_core import Attack, Defense, hookimpl
 from labpoison_linear.attacks import NTK, SGC, NTKBin, NTKFix, SGCBin, SGCFix
 from labpoison_linear.defenses import RidgeNTK, RidgeSGC
 from labpoison_linear.max_error import MaxError
+from labpoison_linear.targeted.command import target_command
 
 
 @hookimpl
@@ -14,3 +17,8 @@ def labpoison_attacks() -> list[type[Attack]]:
 @hookimpl
 def labpoison_defenses() -> list[type[Defense]]:
     return [RidgeSGC, RidgeNTK]
+
+
+@hookimpl
+def labpoison_commands() -> list[click.Command]:
+    return [target_command]

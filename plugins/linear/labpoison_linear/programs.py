@@ -1,6 +1,6 @@
 """The attacker's optimisation problems, each stated once for any solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -78,12 +78,12 @@ def count_correct(weights: Floats, truth: Ints, one_hot: Floats) -> int:
     return int((scores.max(1) - scores[np.arange(len(truth)), truth] < MARGIN / 2).sum())
 
 
-def accuracy_program(weights: Floats, truth: Ints, offer: Offer) -> Program:
+def accuracy_program(weights: Floats, truth: Ints, offer: Offer, margin: float = MARGIN) -> Program:
     """State the MILP that minimises the number of test nodes whose arg max is their `truth`.
 
     `weights` is Q. A binary w[t, b] claims that class b beats node t's true class y:
 
-        Q[t] @ (H[:, b] - H[:, y]) >= MARGIN - slack[t, b] (1 - w[t, b]),    Σ_b w[t, b] <= 1.
+        Q[t] @ (H[:, b] - H[:, y]) >= margin - slack[t, b] (1 - w[t, b]),    Σ_b w[t, b] <= 1.
 
     The slack comes from the lowest lead that the budget allows, and claims that no labelling
     can make true are left out.
@@ -96,10 +96,10 @@ def accuracy_program(weights: Floats, truth: Ints, offer: Offer) -> Program:
         nodes = np.flatnonzero(truth == true)
         sign = np.eye(classes)[rival] - np.eye(classes)[true]
         lowest = -_highest_lead(weights[nodes], -sign, offer)
-        possible = _highest_lead(weights[nodes], sign, offer) >= MARGIN
+        possible = _highest_lead(weights[nodes], sign, offer) >= margin
         leads.append(sparse.kron(weights[nodes[possible]], sparse.csr_array(sign[None]), "csr"))
         claimants.append(nodes[possible])
-        slacks.append(np.maximum(MARGIN - lowest[possible], 0))
+        slacks.append(np.maximum(margin - lowest[possible], 0))
     claimant, slack = np.concatenate(claimants), np.concatenate(slacks)
     claims = np.ones(len(slack))
     once = sparse.coo_array((claims, (claimant, np.arange(len(slack)))), (len(truth), len(slack)))
@@ -108,12 +108,21 @@ def accuracy_program(weights: Floats, truth: Ints, offer: Offer) -> Program:
     return Program(
         costs=np.r_[base.costs, -claims],
         matrix=sparse.csr_array(sparse.block_array(blocks)),
-        low=np.r_[base.low, MARGIN - slack, np.zeros(len(truth))],
+        low=np.r_[base.low, margin - slack, np.zeros(len(truth))],
         high=np.r_[base.high, np.inf * claims, np.ones(len(truth))],
         limits=np.r_[base.limits, claims],
         integral=True,
         offset=len(truth),
     )
+
+
+def fewest_flips_program(weights: Floats, classes: Ints, offer: Offer, margin: float) -> Program:
+    """State the MILP that changes the fewest labels so that each of `classes` loses its lead."""
+    program = accuracy_program(weights, classes, offer, margin)
+    costs, low = np.zeros(len(program.costs)), program.low.copy()
+    costs[: offer.allowed.size] = -offer.one_hot.ravel()
+    low[-len(classes) :] = 1  # Every node has a claim.
+    return replace(program, costs=costs, low=low, offset=len(offer.labels))
 
 
 def _highest_lead(weights: Floats, sign: Floats, offer: Offer) -> Floats:

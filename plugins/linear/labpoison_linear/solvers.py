@@ -12,7 +12,7 @@ from labpoison_linear.programs import Offer, Program, score_program
 
 @dataclass(frozen=True)
 class Solution:
-    """The best point found, if any, and a proven lower bound on the optimum."""
+    """The best point found, if any, and a lower bound on the optimum, infinite if none exists."""
 
     point: Floats | None
     bound: float
@@ -26,6 +26,8 @@ def solve_highs(program: Program, seconds: float) -> Solution:
         constraints=optimize.LinearConstraint(program.matrix, program.low, program.high),
         options={"time_limit": seconds, "mip_rel_gap": 0.0},
     )
+    if result.status == 2:  # Infeasible.
+        return Solution(None, np.inf)
     if result.status > 1:  # 0 is optimal, 1 out of time.
         raise LabpoisonError(f"HiGHS failed: {result.message}")
     bound = result.fun if result.success else result.mip_dual_bound

@@ -1,0 +1,1 @@
+"""Change the predictions of chosen test nodes with as few flips as possible."""

@@ -1,0 +1,65 @@
+"""The fewest flips that change some nodes' predictions on the surrogate of `max-error`."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from labpoison_core import (
+    Attack,
+    AttackerView,
+    Flips,
+    Floats,
+    LabpoisonError,
+    NonNegative,
+    Outline,
+    Positive,
+)
+from labpoison_linear.attacks import check_kernel_size
+from labpoison_linear.max_error import MaxError
+from labpoison_linear.max_error.surrogate import DRAWS, blended_kernel, half_fits
+from labpoison_linear.programs import MARGIN, Offer, fewest_flips_program
+from labpoison_linear.solvers import solve_highs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Targeted(Attack):
+    """Make another class lead by `margin` at every one of `nodes`, given as rows of the graph."""
+
+    name: ClassVar[str] = "targeted"
+    nodes: tuple[int, ...]
+    margin: NonNegative = 0.0
+    time_limit: Positive = 60.0
+
+    def check(self, outline: Outline) -> None:
+        check_kernel_size(self.name, outline)
+
+    def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
+        weights, one_hot = self.weights(view, rng), np.eye(view.num_classes)
+        offer = Offer(view.train_labels, one_hot[view.train_labels] == 0, flips)
+        before = (weights @ offer.one_hot).argmax(1)
+        program = fewest_flips_program(weights, before, offer, max(self.margin, MARGIN))
+        solution = solve_highs(program, self.time_limit)
+        if solution.bound == np.inf:
+            raise LabpoisonError("No flips change all these predictions by this margin.")
+        if solution.point is None:
+            raise LabpoisonError("No poison was found in time. Raise the time limit.")
+        labels = offer.decode(solution.point)
+        found = view.flips_to(labels)
+        details = {
+            "surrogate_before": before.tolist(),
+            "surrogate_after": (weights @ one_hot[labels]).argmax(1).tolist(),
+            "proven_fewest": bool(solution.bound > len(found) - 1 + 1e-6),
+        }
+        return Flips(found.nodes, found.labels, details)
+
+    def weights(self, view: AttackerView, rng: Generator) -> Floats:
+        """Return Q: the surrogate's scores at `nodes`, averaged over halves, are Q H."""
+        kernel = blended_kernel(view)
+        rows = kernel[list(self.nodes)]
+        total = torch.zeros_like(rows)
+        for half, inverse in half_fits(view, kernel, MaxError.ridge, rng):
+            total[:, half] += rows[:, half] @ inverse
+        return total.double().numpy() / DRAWS

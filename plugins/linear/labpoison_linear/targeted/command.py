@@ -1,0 +1,44 @@
+"""The ``target`` command."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from labpoison_core import SeveralValues, options
+
+
+@click.command("target", cls=SeveralValues)
+@click.option("--node", "nodes", multiple=True, required=True, metavar="ID", help="Test nodes.")
+@click.option("--each", is_flag=True, help="One poison for each node, not one for all.")
+@click.option("--margin", default=0.0, show_default=True, help="The new class's lead in score.")
+@click.option("--time-limit", default=60.0, show_default=True, help="Seconds for each search.")
+@options("dataset", multiple=False, default="demo")
+@options("defense labeled largest-component plugin seed device trials folds jobs out json")
+def target_command(as_json: bool, out: Path | None, **study: Any) -> None:
+    """Find the fewest flips that change some predictions."""
+    from labpoison_core import print_table, progress_bar
+    from labpoison_linear.targeted.study import target
+
+    with progress_bar() as progress:
+        poisons = target(out=out or True, progress=progress, **study)
+    if as_json:
+        click.echo(json.dumps([asdict(poison) for poison in poisons], indent=1))
+        return
+    for poison in poisons:
+        proof = "the fewest" if poison.proven_fewest else "perhaps not the fewest"
+        click.echo(f"\nFlips: {len(poison.flips)}, {proof} on the surrogate.")
+        print_table(["node", "label", "poisoned label"], poison.flips, wrap=False)
+        turns = [
+            [
+                turn.node,
+                " -> ".join(turn.surrogate),
+                " -> ".join(turn.victim),
+                f"{turn.changed:.0%}",
+            ]
+            for turn in poison.turns
+        ]
+        click.echo()
+        print_table(["target", "surrogate", poison.defense, "folds changed"], turns, wrap=False)
