@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Generic, Literal, Protocol, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, get_args
 
 from typing_extensions import TypeVar
 
@@ -53,6 +53,7 @@ class Attack(Method, ABC, Generic[SeenT, PoisonT]):
         Whether it is aimed at one victim, which it then finds in ``view.victim``.
     """
 
+    kind: ClassVar[str] = "attack"
     task: ClassVar[str] = "node"
     knowledge: ClassVar[tuple[Knowledge, ...]] = get_args(Knowledge)
     adaptive: ClassVar[bool] = False
@@ -70,6 +71,13 @@ class Predictor(Protocol):
 
     def predict(self, nodes: Ints) -> Ints:
         """Return the class of each node."""
+
+
+class Certified(Predictor, Protocol):
+    """A classifier that can prove how many flips each of its predictions survives."""
+
+    def radius(self, nodes: Ints) -> Ints:
+        """Return the largest k for each node such that no k flips change its prediction."""
 
 
 @dataclass(frozen=True)
@@ -94,11 +102,15 @@ class Defense(Method, ABC, Generic[GivenT, PredictorT]):
         False declines folds and tuning: it is fitted once, with every label for training.
     robust
         Whether it is built to withstand bad labels or inputs; pitfall P3 leaves these out.
+    guarantee
+        If its predictor is `Certified`, the very model that the certificate covers, in words.
     """
 
+    kind: ClassVar[str] = "defense"
     task: ClassVar[str] = "node"
     validates: ClassVar[bool] = True
     robust: ClassVar[bool] = False
+    guarantee: ClassVar[str | None] = None
 
     @abstractmethod
     def fit(self, view: GivenT, rng: Generator) -> PredictorT:
@@ -108,6 +120,16 @@ class Defense(Method, ABC, Generic[GivenT, PredictorT]):
     def prepare(cls, graph: Graph, num_classes: int, rng: Generator) -> Arrays:
         """Do the work that needs no labels, once a graph; `fit` gets it as ``view.prepared``."""
         return {}
+
+    @property
+    def parts(self) -> list[Defense[Any, Any]]:
+        """This defence and those among its settings. Their prepared arrays are merged."""
+        inner = (value for value in vars(self).values() if isinstance(value, Defense))
+        return [self, *(part for defense in inner for part in defense.parts)]
+
+    def screen(self, view: GivenT, rng: Generator) -> tuple[Defense[GivenT, PredictorT], GivenT]:
+        """Given all the labels, before any fold is drawn, return what to tune and on which."""
+        return self, view
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,6 +180,8 @@ class Dataset(ABC):
 @dataclass(frozen=True, kw_only=True)
 class DatasetSource(Method, ABC):
     """A dataset that is known by name."""
+
+    kind: ClassVar[str] = "dataset"
 
     @abstractmethod
     def load(self) -> Dataset:

@@ -62,6 +62,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
         Whether it is picked for its task if the user names no evaluator.
     """
 
+    kind: ClassVar[str] = "evaluator"
     task: ClassVar[str]
     default_defense: ClassVar[str]
     is_default: ClassVar[bool] = False
@@ -102,7 +103,8 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
     def cells(self, dataset: DatasetT, study: Study, split: int) -> Iterator[Cell]:
         """Yield a cell for each defence, attack and budget, or refuse what cannot run."""
         protocol = study.protocol
-        for method in (self, study.victim, *study.attacks, *study.defenses):
+        parts = (part for defense in study.defenses for part in defense.parts)
+        for method in (self, study.victim, *study.attacks, *parts):
             if method and method.task != dataset.task:
                 raise LabpoisonError(
                     f"'{method.name}' is for {method.task} classification, but {dataset.name} "
@@ -132,6 +134,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                     "attack": attack.label if attack else "none",
                     "budget": budget.fraction(labeled),
                     "split": split,
+                    "flips_allowed": budget.flips(labeled),
                     "knowledge": protocol.knowledge,
                     "pitfalls": list(protocol.pitfalls),
                     "quick": protocol.quick,

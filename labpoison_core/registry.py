@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import logging
+import re
 import sys
 from dataclasses import dataclass
 from functools import cache
@@ -17,16 +18,13 @@ from labpoison_core import hooks
 from labpoison_core.contracts import Attack, DatasetSource, Defense
 from labpoison_core.errors import LabpoisonError, describe
 from labpoison_core.evaluator import Evaluator
+from labpoison_core.filters import Filtered
 from labpoison_core.settings import Method, suggest
 
 log = logging.getLogger("labpoison")
 
-KINDS: dict[str, type[Method]] = {
-    "attack": Attack,
-    "defense": Defense,
-    "evaluator": Evaluator,
-    "dataset": DatasetSource,
-}
+_BASES: list[type[Method]] = [Attack, Defense, Evaluator, DatasetSource]
+KINDS = {base.kind: base for base in _BASES}
 
 
 @dataclass(frozen=True)
@@ -106,12 +104,15 @@ class Registry:
         return table
 
     def resolve(self, kind: str, spec: object) -> Any:
-        """Turn ``name:key=value,...`` into an instance; pass an instance through."""
+        """Turn ``name:key=value,...`` or ``filter+defense`` into an instance, if it is none."""
         if isinstance(spec, KINDS[kind]):
             _check_class(type(spec), KINDS[kind])
             return spec
         if not isinstance(spec, str):
             raise LabpoisonError(f"Give the {kind} as a name or an instance, not {spec!r}.")
+        if kind == "defense" and len(halves := re.split(r"\+(?![\d.])", spec, maxsplit=1)) > 1:
+            first, defense = (self.resolve(kind, half.strip()) for half in halves)
+            return Filtered(first=first, defense=defense)
         name, _, settings = spec.partition(":")
         table = self.entries(kind)
         if name not in table:
@@ -144,6 +145,11 @@ def registry() -> Registry:
     for point in sorted(entry_points(group="labpoison"), key=lambda point: point.name):
         found.load(point)
     return found
+
+
+def resolve(kind: str, spec: object) -> Any:
+    """Return the ``attack``, ``defense``, ``evaluator`` or ``dataset`` that `spec` names."""
+    return registry().resolve(kind, spec)
 
 
 def load_plugin(path: str | PathLike[str]) -> None:

@@ -35,8 +35,8 @@ class Row(Condition):
 
     Attributes
     ----------
-    flips
-        How many were spent.
+    flips_allowed, flips
+        How many the budget buys, and how many were spent.
     metrics
         Further shares from 0 to 1, such as a backdoor's success rate; the summary averages them.
     details
@@ -46,6 +46,7 @@ class Row(Condition):
     """
 
     split: int
+    flips_allowed: int
     flips: int | None
     accuracy: float | None
     clean_accuracy: float | None

@@ -61,8 +61,13 @@ class Settings:
     def _convert(self, key: str, value: object) -> Any:
         if type(value).__module__ == "numpy":
             value = cast("Any", value).tolist()
+        kind = _annotations(cast("type", type(self)))[key]
+        if isinstance(kind, type) and issubclass(kind, Method):
+            from labpoison_core.registry import resolve
+
+            return value if isinstance(value, kind) else resolve(kind.kind, value)
         try:
-            return msgspec.convert(value, _annotations(cast("type", type(self)))[key], strict=False)
+            return msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError as error:
             raise LabpoisonError(f"Bad {key}={value} for {self.name}: {error}.") from None
 
@@ -70,12 +75,23 @@ class Settings:
     def settings(self) -> dict[str, Any]:
         """Every setting, in a form that JSON can hold."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        for key, value in values.items():
+            if isinstance(value, Method):
+                values[key] = {"name": value.name, **value.settings}
         return cast("dict[str, Any]", msgspec.to_builtins(values, enc_hook=repr))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Method(Settings):
-    """Anything registered by name. The first line of its docstring describes it in listings."""
+    """Anything registered by name. The first line of its docstring describes it in listings.
+
+    A setting that is annotated as an attack or a defence takes an instance or a registered name.
+    """
+
+    kind: ClassVar[str]
+
+    def __str__(self) -> str:
+        return self.label
 
     @classmethod
     def summary(cls) -> str:

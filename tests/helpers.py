@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -84,3 +85,11 @@ def arrays_of(dataset, separator="_"):
         for part in ("data", "indices", "indptr", "shape"):
             arrays[stem + separator + part] = np.array(getattr(matrix, part))
     return arrays
+
+
+def labellings(clean, classes, flips):
+    for rows in map(list, itertools.combinations(range(len(clean)), flips)):
+        for shifts in itertools.product(range(1, classes), repeat=flips):
+            labels = clean.copy()
+            labels[rows] = (labels[rows] + shifts) % classes
+            yield labels

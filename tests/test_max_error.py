@@ -1,11 +1,10 @@
-import itertools
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF_OPTIONS, SMALL, attack_view, split_of
+from helpers import BRIEF_OPTIONS, SMALL, attack_view, labellings, split_of
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.kernel_ridge import KernelRidge
@@ -17,14 +16,6 @@ from labpoison_linear.max_error.surrogate import SmoothAccuracy, blended_kernel
 from labpoison_linear.programs import Offer, fewest_flips_program
 from labpoison_linear.solvers import solve_highs
 from labpoison_linear.targeted.study import target
-
-
-def labellings(clean, classes, flips):
-    for rows in map(list, itertools.combinations(range(len(clean)), flips)):
-        for shifts in itertools.product(range(1, classes), repeat=flips):
-            labels = clean.copy()
-            labels[rows] = (labels[rows] + shifts) % classes
-            yield labels
 
 
 def test_the_cold_surrogate_is_the_accuracy_of_kernel_ridge_on_its_halves(small, rng):

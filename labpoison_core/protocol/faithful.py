@@ -102,10 +102,12 @@ def _preparation(
 ) -> dict[str, Job]:
     from labpoison_core.protocol import steps
 
-    if defense is None or defense.prepare.__code__ is Defense.prepare.__code__:
+    parts = defense.parts if defense else []
+    idle = Defense.prepare.__code__
+    if not (kinds := [type(part) for part in parts if part.prepare.__code__ is not idle]):
         return {}
     arguments = {
-        "defense": type(defense),
+        "defenses": tuple(dict.fromkeys(kinds)),
         "knowledge": "no-graph" if knowledge == "no-graph" else "full",
         "seed": protocol.seed,
     }

@@ -11,7 +11,7 @@ from labpoison_core.errors import LabpoisonError
 from labpoison_core.protocol.flips import Flips, check_flips
 from labpoison_core.protocol.folds import draw_half
 from labpoison_core.protocol.knowledge import attacker_view, known_graph
-from labpoison_core.protocol.splits import draw_split
+from labpoison_core.protocol.splits import Split, draw_split
 from labpoison_core.protocol.tuning import tune
 from labpoison_core.protocol.views import DefenderView
 from labpoison_core.run.jobs import Result
@@ -20,10 +20,13 @@ from labpoison_core.study import Sampling
 
 
 def prepare(
-    dataset: NodeDataset, *, defense: type[Defense], knowledge: Knowledge, seed: int
+    dataset: NodeDataset, *, defenses: tuple[type[Defense], ...], knowledge: Knowledge, seed: int
 ) -> Result:
     graph = known_graph(dataset.graph, knowledge)
-    return Result({}, defense.prepare(graph, dataset.num_classes, stream(seed, "prepare")))
+    arrays: Arrays = {}
+    for defense in defenses:
+        arrays = {**arrays, **defense.prepare(graph, dataset.num_classes, stream(seed, "prepare"))}
+    return Result({}, arrays)
 
 
 def poison(
@@ -63,21 +66,14 @@ def fit(
     prepared: Result | None = None,
 ) -> Result:
     """Tune on the poisoned labels; only then touch the test labels, to score the winner."""
-    split = draw_split(dataset, sampling)
-    whole = DefenderView(
-        graph=dataset.graph,
-        num_classes=dataset.num_classes,
-        train_nodes=split.labeled,
-        train_labels=poisoned_labels(dataset, poison)[split.labeled],
-        prepared=prepared.arrays if prepared else {},
-        device=device,
-    )
+    split, whole = defender_view(dataset, sampling, device, poison, prepared)
+    defense, whole = defense.screen(whole, sampling.stream("screen"))
     if "p5" in sampling.pitfalls or not defense.validates:
         defense = defense.untuned()
     if not defense.validates:
         views = [whole]
     elif split.validation is not None:
-        views = [whole.holding_out(np.searchsorted(split.labeled, split.validation))]
+        views = [whole.holding_out_nodes(split.validation)]
     else:
         halves = (draw_half(whole.train_labels, sampling.stream("fold", i)) for i in range(folds))
         views = [whole.holding_out(half) for half in halves]
@@ -93,6 +89,25 @@ def fit(
     }
     arrays: Arrays = {"test_nodes": split.test, "predictions": predictions.astype(np.int32)}
     return Result(values, arrays, record={"trials": [asdict(trial) for trial in tuned.trials]})
+
+
+def defender_view(
+    dataset: NodeDataset,
+    sampling: Sampling,
+    device: str,
+    poison: Result | None = None,
+    prepared: Result | None = None,
+) -> tuple[Split, DefenderView]:
+    """Return one split, and a view of it with all its poisoned labels for training."""
+    split = draw_split(dataset, sampling)
+    return split, DefenderView(
+        graph=dataset.graph,
+        num_classes=dataset.num_classes,
+        train_nodes=split.labeled,
+        train_labels=poisoned_labels(dataset, poison)[split.labeled],
+        prepared=prepared.arrays if prepared else {},
+        device=device,
+    )
 
 
 def poisoned_labels(dataset: NodeDataset, poison: Result | None) -> Ints:

@@ -59,6 +59,16 @@ class DefenderView(_View):
             validation_labels=self.train_labels[rows],
         )
 
+    def holding_out_nodes(self, nodes: Ints) -> DefenderView:
+        return self.holding_out(np.flatnonzero(np.isin(self.train_nodes, nodes)))
+
+    def pooled(self) -> DefenderView:
+        """Return a view with all of this one's labels for training, in the order of the nodes."""
+        nodes = np.r_[self.train_nodes, self.validation_nodes]
+        labels, order = np.r_[self.train_labels, self.validation_labels], np.argsort(nodes)
+        whole = replace(self, train_nodes=nodes[order], train_labels=labels[order])
+        return whole.holding_out(_no_nodes())
+
 
 @dataclass(frozen=True, kw_only=True)
 class AttackerView(_View):

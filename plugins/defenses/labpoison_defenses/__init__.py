@@ -1,6 +1,7 @@
-"""Further GNNs, robust training, and a wrapper for your own PyG model."""
+"""Further GNNs, robust training, sift, partition voting, and a wrapper for your own PyG model."""
 
-from labpoison_core import Defense, hookimpl
+from labpoison_core import Attack, Defense, hookimpl
+from labpoison_defenses.partition import PartitionVote
 from labpoison_defenses.plain import (
     APPNP,
     GAT,
@@ -13,8 +14,15 @@ from labpoison_defenses.plain import (
     ValidationOnly,
 )
 from labpoison_defenses.robust import CPGCN, NRGNN, RTGNN, AblationGCN
+from labpoison_defenses.sift import Sift, SiftAware
+from labpoison_defenses.sift.suspects import suspects
 
-__all__ = ["ModuleDefense"]
+__all__ = ["ModuleDefense", "PartitionVote", "Sift", "suspects"]
+
+
+@hookimpl
+def labpoison_attacks() -> list[type[Attack]]:
+    return [SiftAware]
 
 
 @hookimpl
@@ -29,4 +37,4 @@ def labpoison_defenses() -> list[type[Defense]]:
         LabelPropagation,
         ValidationOnly,
     ]
-    return [*plain, CPGCN, RTGNN, NRGNN, AblationGCN]
+    return [*plain, CPGCN, RTGNN, NRGNN, AblationGCN, Sift, PartitionVote]

@@ -8,24 +8,30 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from labpoison_core import DefenderView, Defense, Positive, Predictions, tuned
+from labpoison_core import DefenderView, Defense, Positive, tuned
 
 if TYPE_CHECKING:
     from labpoison_core import Graph
+    from labpoison_linear.certificate import RidgeClassifier
     from labpoison_linear.kernels import Kernel
 
 
 @dataclass(frozen=True, kw_only=True)
 class _RidgeDefense(Defense):
     kernel: ClassVar[str]
+    guarantee: ClassVar[str] = (
+        "this least-squares model, fitted once on all the labels with this ridge; "
+        "not a tuned one, and not a GCN"
+    )
     ridge: Positive = tuned(1.0, among=(1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3))
 
-    def fit(self, view: DefenderView, rng: np.random.Generator) -> Predictions:
+    def fit(self, view: DefenderView, rng: np.random.Generator) -> RidgeClassifier:
+        from labpoison_linear.certificate import RidgeClassifier
         from labpoison_linear.ridge import Ridge
 
         kernel = _kernel(self.kernel, view.graph, tuple(view.train_nodes))
         one_hot = np.eye(view.num_classes)[view.train_labels]
-        return Predictions(Ridge(kernel, self.untuned().ridge).scores(one_hot).argmax(1))
+        return RidgeClassifier(Ridge(kernel, self.untuned().ridge), one_hot)
 
 
 class RidgeSGC(_RidgeDefense):

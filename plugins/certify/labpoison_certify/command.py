@@ -1,0 +1,52 @@
+"""The ``certify`` command."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from labpoison_certify.study import ATTACKS, DEFENSES, FLIPS, certify
+from labpoison_core import SeveralValues, options
+
+COLUMNS = [
+    "dataset",
+    "defense",
+    "flips",
+    "clean %",
+    "certified %",
+    "attacked %",
+    "strongest attack",
+]
+
+
+@click.command("certify", cls=SeveralValues)
+@options("dataset")
+@options("defense", help=f"[default: {' '.join(DEFENSES)}]")
+@options("flips", help=f"[default: {' '.join(map(str, FLIPS))}]")
+@options("attack", required=False, help=f"'none' only certifies.  [default: {' '.join(ATTACKS)}]")
+@options("labeled largest-component plugin seed splits jobs out json")
+def certify_command(as_json: bool, out: Path | None, **study: Any) -> None:
+    """Prove how much accuracy survives any few flips."""
+    from labpoison_core import print_heading, print_table, progress_bar
+
+    with progress_bar() as progress:
+        found = certify(out=out or True, progress=progress, **study)
+    if as_json:
+        bounds = [asdict(bound) for bound in found.bounds]
+        click.echo(
+            json.dumps({"format": 1, "bounds": bounds, "guarantees": found.guarantees}, indent=1)
+        )
+        return
+    print_heading(found.report, [f"splits {found.report.summary[0].splits}"])
+    lines = [
+        [b.dataset, b.defense, str(b.flips)]
+        + [f"{100 * share:.1f}" for share in (b.clean, b.certified, b.attacked)]
+        + [b.attack]
+        for b in found.bounds
+    ]
+    print_table(COLUMNS, lines, wrap=False)
+    click.echo("\nCertified: right, and unchanged by any such number of label flips.")
+    for defense, guarantee in found.guarantees.items():
+        click.echo(f"{defense}: covers {guarantee}.")

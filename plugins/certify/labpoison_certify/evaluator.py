@@ -1,0 +1,79 @@
+"""The faithful splits and poisons, with one fixed fit in place of folds and tuning."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from labpoison_core import (
+    Certified,
+    Defense,
+    Faithful,
+    Job,
+    LabpoisonError,
+    Protocol,
+    Result,
+    Sampling,
+)
+
+if TYPE_CHECKING:
+    from labpoison_core import NodeDataset
+
+MAX_ENTRIES = 200_000_000
+
+
+class Certify(Faithful):
+    """Fit a certifiable defence once on all the labels, and prove what its predictions survive.
+
+    Folds and tuning look at the labels, and no certificate here accounts for that.
+    """
+
+    name, default_defense, is_default = "certify", "partition-vote", False
+
+    def fit_job(
+        self,
+        dataset: NodeDataset,
+        protocol: Protocol,
+        split: int,
+        defense: Defense,
+        poison: Job | None,
+    ) -> Job:
+        if not defense.guarantee:
+            raise LabpoisonError(
+                f"'{defense.label}' has no certificate. Use ridge-sgc, ridge-ntk or "
+                "partition-vote:base=NAME."
+            )
+        if protocol.device != "cpu":
+            raise LabpoisonError("A certificate needs repeatable fits. Use --device cpu.")
+        if (entries := dataset.size * self.poisonable(dataset, protocol, split)) > MAX_ENTRIES:
+            raise LabpoisonError(
+                f"certify takes nodes x labelled up to {MAX_ENTRIES:,}, and this is {entries:,}. "
+                "Lower --labeled."
+            )
+        job = super().fit_job(dataset, protocol, split, defense, poison)
+        arguments = {"sampling": protocol.sampling(split), "defense": defense.untuned()}
+        return replace(job, function=certified_fit, arguments=arguments)
+
+
+def certified_fit(
+    dataset: NodeDataset, *, sampling: Sampling, defense: Defense, **needs: Any
+) -> Result:
+    """Score one fit. Without a poison, ``certified[k]`` is the accuracy that k flips must leave."""
+    from labpoison_core import defender_view
+
+    split, view = defender_view(dataset, sampling, "cpu", **needs)
+    predictor = cast("Certified", defense.fit(view, sampling.stream("fit", 0)))
+    predictions = predictor.predict(split.test)
+    correct = predictions == dataset.labels[split.test]
+    values: dict[str, Any] = {"accuracy": float(correct.mean())}
+    arrays: dict[str, Any] = {
+        "test_nodes": split.test,
+        "predictions": predictions[None].astype(np.int32),
+    }
+    if "poison" not in needs:
+        radius = arrays["radius"] = predictor.radius(split.test)
+        exactly = np.bincount(radius[correct], minlength=len(split.labeled) + 1)
+        arrays["certified"] = exactly[::-1].cumsum()[::-1] / len(correct)
+    return Result(values, arrays)

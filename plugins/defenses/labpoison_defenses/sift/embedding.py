@@ -1,0 +1,43 @@
+"""Embed the nodes from edges and features alone, where no flipped label can reach."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.utils.extmath import randomized_svd
+
+from labpoison_core import Floats, Graph, Sparse
+
+TELEPORTS = (0.1, 0.5, 1.0)  # From far-reaching smoothing to none, for graphs without homophily.
+HOPS = 10
+TOPICS, DIMENSIONS = 256, 48
+
+
+def embed(graph: Graph, num_classes: int, rng: Generator) -> Floats:
+    """Return teleports x nodes x dimensions: smoothed topics, centred, in rows of length 1."""
+    looped = sparse.csr_array(graph.adjacency + sparse.eye_array(graph.num_nodes, dtype=np.float32))
+    topics = _principal(_weighted(graph.features if graph.has_features else looped), TOPICS, rng)
+    propagation, embeddings = graph.propagation.astype(np.float32), []
+    for teleport in TELEPORTS:
+        smooth = topics
+        for _ in range(HOPS if teleport < 1 else 0):  # Personalised PageRank.
+            smooth = (1 - teleport) * (propagation @ smooth) + teleport * topics
+        centred = smooth - smooth.mean(0)
+        embeddings.append(normalize(_principal(centred, max(DIMENSIONS, num_classes), rng)))
+    return np.stack(embeddings)
+
+
+def _weighted(features: Sparse) -> Sparse | Floats:
+    """Weigh sparse counts by tf-idf. Dense features may be in any units, and are standardised."""
+    if features.nnz > 0.5 * features.shape[0] * features.shape[1]:
+        return StandardScaler().fit_transform(features.toarray())
+    return TfidfTransformer().fit_transform(features)
+
+
+def _principal(matrix: Sparse | Floats, rank: int, rng: Generator) -> Floats:
+    seed = int(rng.integers(2**32))
+    left, values, _ = randomized_svd(matrix, min(rank, *matrix.shape), n_iter=3, random_state=seed)
+    return (left * values).astype(np.float32)

@@ -1,0 +1,44 @@
+"""Ridge regression with a Gaussian kernel on an embedding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.kernel_approximation import Nystroem
+
+from labpoison_core import Floats, Ints
+
+LANDMARKS = 1000  # Exact up to this many labels; beyond, the cost is linear in them.
+BLOCK = 4096
+
+
+class KernelRidge:
+    """All of the regression that does not depend on the labels of `nodes`."""
+
+    def __init__(self, embedding: Floats, nodes: Ints, ridge: float) -> None:
+        self.embedding, self.points = embedding, embedding[nodes].astype(np.float64)
+        self.map = Nystroem(gamma=1.0, n_components=min(LANDMARKS, len(nodes)), random_state=0)
+        self.features = self.map.fit_transform(self.points)
+        gram = self.features.T @ self.features + ridge * np.eye(self.features.shape[1])
+        self.solver = np.linalg.solve(gram, self.features.T)
+        self.leverage = np.einsum("ij,ji->i", self.features, self.solver)[:, None]
+
+    def features_of(self, nodes: Ints) -> Floats:
+        return self.map.transform(self.embedding[nodes].astype(np.float64))
+
+    def left_out(self, targets: Floats) -> Floats:
+        """Return each labelled node's scores under the model fitted without it."""
+        fitted = self.features @ (self.solver @ targets)
+        return (fitted - self.leverage * targets) / (1 - self.leverage)
+
+
+@dataclass(frozen=True)
+class KernelClassifier:
+    """The regression on some soft labels."""
+
+    ridge: KernelRidge
+    targets: Floats
+
+    def predict(self, nodes: Ints) -> Ints:
+        weights = self.ridge.solver @ self.targets
+        blocks = np.array_split(nodes, len(nodes) // BLOCK + 1)
+        return np.concatenate([(self.ridge.features_of(b) @ weights).argmax(1) for b in blocks])
