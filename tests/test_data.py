@@ -112,3 +112,16 @@ def test_downloads_are_checked_and_cached(small, server):
 )
 def test_benchmarks_have_their_published_sizes(real_data, name, facts):
     assert facts in load_dataset(name).describe()
+
+
+def test_the_layout_of_the_heterophily_benchmarks_gives_the_same_graph(small):
+    edges = np.stack(small.graph.adjacency.nonzero(), 1)
+    once = edges[edges[:, 0] < edges[:, 1]]
+    arrays = {"node_labels": small.labels, "node_features": small.graph.features.toarray()}
+    np.savez("edges.npz", edges=once, **arrays)
+    read = load_dataset("edges.npz")
+    assert (read.graph.adjacency != small.graph.adjacency).nnz == 0
+    assert (read.graph.features != small.graph.features).nnz == 0
+    np.savez("turned.npz", edges=once.T, **arrays)
+    with pytest.raises(DataError, match="two node numbers a row"):
+        load_dataset("turned.npz")

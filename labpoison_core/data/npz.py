@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.lib.npyio import NpzFile
 from scipy import sparse
 
@@ -14,15 +15,18 @@ def read_npz(path: Path, name: str | None = None) -> NodeDataset:
     """Read ``labels``, the matrix ``adj`` and, if there, ``attr`` and ``class_names``.
 
     A matrix is stored as ``adj_data``, ``adj_indices``, ``adj_indptr`` and ``adj_shape``, as
-    ``adj_matrix.data`` and so on, or whole as ``adj_matrix``. No pickle is ever loaded.
+    ``adj_matrix.data`` and so on, or whole as ``adj_matrix``. The heterophily benchmarks'
+    ``edges``, ``node_labels`` and ``node_features`` are read too. No pickle is ever loaded.
     """
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
+            if "edges" in arrays and "node_labels" in arrays:
+                return _from_edges(name or str(path), arrays)
             adjacency = _matrix(arrays, "adj")
             if adjacency is None or "labels" not in arrays:
                 raise DataError(
                     f"{path} needs the arrays adj_data, adj_indices, adj_indptr, adj_shape and "
-                    f"labels, but holds: {', '.join(arrays) or 'nothing'}."
+                    f"labels, or edges and node_labels, but holds: {', '.join(arrays) or 'nothing'}."
                 )
             return NodeDataset.from_arrays(
                 name or str(path),
@@ -35,6 +39,14 @@ def read_npz(path: Path, name: str | None = None) -> NodeDataset:
         raise
     except Exception as error:  # Zip, zlib, NumPy and SciPy each report damage in several ways.
         raise DataError(f"{path} is damaged or not a graph in .npz ({describe(error)}).") from None
+
+
+def _from_edges(name: str, arrays: NpzFile[Any]) -> NodeDataset:
+    edges, labels = arrays["edges"], arrays["node_labels"]
+    if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
+        raise DataError(f"{name}: 'edges' needs two node numbers a row, not {edges.shape}.")
+    adjacency = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(labels),) * 2)
+    return NodeDataset.from_arrays(name, adjacency, labels, features=arrays.get("node_features"))
 
 
 def _matrix(arrays: NpzFile[Any], stem: str) -> Any:

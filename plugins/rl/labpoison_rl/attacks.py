@@ -37,6 +37,8 @@ class EpisodicAttack(Editor, GraphAttack):
         or, of the best few, those that do most harm to a victim ``retrained`` from scratch.
     controls
         How many episodes of retraining without poison to run beside them.
+    copies
+        How many clean victims, with seeds of their own, the episodes start from in turn.
     """
 
     adaptive: ClassVar[bool] = True
@@ -46,6 +48,7 @@ class EpisodicAttack(Editor, GraphAttack):
     penalty: NonNegative = 0.0
     keep: Keep = "best"
     controls: Count = 10
+    copies: Count = 1
 
     @abstractmethod
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
@@ -68,7 +71,7 @@ class EpisodicAttack(Editor, GraphAttack):
 
         env = PoisonEnv(
             view.train,
-            WarmStart(self._network(view.victim), view, rng),
+            WarmStart(self._network(view.victim), view, rng, self.copies),
             points=flips,
             actions=ACTIONS if self.actions == "all" else (self.actions,),
             editor=self,
@@ -137,6 +140,7 @@ class Hierarchical(EpisodicAttack):
     name: ClassVar[str] = "rl-hierarchical"
     actions: Action | Literal["all"] = "all"
     keep: Keep = "retrained"
+    copies: Count = 5
     learning_rate: NonNegative = 1e-2
 
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
