@@ -26,7 +26,8 @@ def read_npz(path: Path, name: str | None = None) -> NodeDataset:
             if adjacency is None or "labels" not in arrays:
                 raise DataError(
                     f"{path} needs the arrays adj_data, adj_indices, adj_indptr, adj_shape and "
-                    f"labels, or edges and node_labels, but holds: {', '.join(arrays) or 'nothing'}."
+                    "labels, or edges and node_labels, but holds: "
+                    f"{', '.join(arrays) or 'nothing'}."
                 )
             return NodeDataset.from_arrays(
                 name or str(path),

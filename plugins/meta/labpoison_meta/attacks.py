@@ -33,7 +33,8 @@ class MetaAttack(Attack):
     Attributes
     ----------
     loss
-        What stands in for the test accuracy.
+        What stands in for the test accuracy. The Gumbel loss is nearly linear, and keeps pushing
+        on nodes that are already lost.
     inner_steps
         Adam steps of the victim, with its untuned settings, on all the labels.
     steps, patience, learning_rate, weight_decay
@@ -87,11 +88,13 @@ class MetaAttack(Attack):
         return view.flips_to(labels)
 
 
+@dataclass(frozen=True, kw_only=True)
 class Meta(MetaAttack):
     """Learn which labels to flip, and to what, by meta-gradients."""
 
-    name = "meta"
-    learns_targets = True
+    name: ClassVar[str] = "meta"
+    learns_targets: ClassVar[bool] = True
+    loss: Loss = "margin"
 
 
 class MetaExpanded(MetaAttack):
@@ -119,7 +122,6 @@ class MetaBin(MetaAttack):
     """Swap labels between the two largest classes, chosen by meta-gradients."""
 
     name: ClassVar[str] = "meta-bin"
-    # The Gumbel loss is nearly linear, and keeps pushing on nodes that are already lost.
     loss: Loss = "margin"
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
