@@ -39,7 +39,7 @@ class Filtered(Defense):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.first, Filter):
-            raise LabpoisonError(f"'{self.first.name}' is no filter, so no '+' can follow it.")
+            raise LabpoisonError(f"'{self.first.label}' is no filter, so no '+' can follow it.")
 
     @property
     def label(self) -> str:

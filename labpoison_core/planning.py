@@ -12,6 +12,7 @@ from labpoison_core.errors import BudgetError, LabpoisonError
 from labpoison_core.evaluator import Cell, Evaluator
 from labpoison_core.protocol.budget import Budget
 from labpoison_core.registry import registry, resolve
+from labpoison_core.run.keys import reread_code
 from labpoison_core.settings import suggest
 from labpoison_core.study import PITFALLS, QUICK, Protocol, Study
 
@@ -46,6 +47,7 @@ def plan(
     options: dict[str, Any],
 ) -> list[Plan]:
     """Return a plan for each dataset; see `evaluate` for the arguments."""
+    reread_code()
     budgets = _budgets(budget, flips)
     specs = [one for spec in _several(attack) for one in (PAPER if spec == "paper" else [spec])]
     attacks = _distinct(None if spec == "none" else resolve("attack", spec) for spec in specs)

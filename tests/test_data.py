@@ -125,3 +125,17 @@ def test_the_layout_of_the_heterophily_benchmarks_gives_the_same_graph(small):
     np.savez("turned.npz", edges=once.T, **arrays)
     with pytest.raises(DataError, match="two node numbers a row"):
         load_dataset("turned.npz")
+
+
+@pytest.mark.parametrize("labels", [["a", "b", np.nan], ["a", "b", None], [0, 1, None]])
+def test_a_gap_among_the_labels_is_no_class(labels):
+    data = NodeDataset.from_arrays("gaps", np.zeros((6, 6)), labels * 2)
+    assert data.labels.tolist() == [0, 1, -1] * 2
+
+
+def test_no_features_and_one_hot_features_are_different_data():
+    bare, one_hot = (
+        NodeDataset.from_arrays("x", np.zeros((4, 4)), [0, 1] * 2, features=features)
+        for features in (None, np.eye(4))
+    )
+    assert bare.fingerprint != one_hot.fingerprint

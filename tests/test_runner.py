@@ -1,3 +1,4 @@
+import importlib
 import json
 import os
 import random
@@ -101,19 +102,30 @@ def test_a_dying_worker_is_an_error(small):
         evaluate(small, attack=Crash(), **BRIEF | {"jobs": 2})
 
 
-def test_an_edited_attack_is_not_served_from_the_folder():
-    module = """
+MODULE = """
 from labpoison_core import Attack, Flips
 class Mine(Attack):
     name = "mine"
     def propose(self, view, flips, rng):
         return Flips(view.train_nodes[:COUNT], (view.train_labels[:COUNT] + 1) % 3)
 """
+
+
+def test_an_edited_attack_is_not_served_from_the_folder():
     script = (
         "import labpoison_core, mine;"
         f"print(labpoison_core.evaluate('{SMALL}', attack=mine.Mine(), out='run', **{BRIEF})"
         ".rows[0].flips)"
     )
     for count in (1, 2):
-        Path("mine.py").write_text(f"{module}COUNT = {count}\n")
+        Path("mine.py").write_text(f"{MODULE}COUNT = {count}\n")
         assert int(subprocess.check_output([sys.executable, "-B", "-c", script])) == count
+
+
+def test_a_module_that_is_edited_and_reloaded_is_not_served_from_the_folder(small, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for count in (1, 2):
+        Path("reloaded.py").write_text(f"{MODULE}COUNT = {count}\n")
+        module = importlib.reload(importlib.import_module("reloaded"))
+        assert evaluate(small, attack=module.Mine(), out="run", **BRIEF).rows[0].flips == count

@@ -157,3 +157,12 @@ def test_the_filter_wins_back_real_accuracy(real_data):
     options = {"attack": "sgc-bin", "defense": ["sift", "sift:filter=false"], **UNTUNED}
     filtered, plain = evaluate("cora-ml", **options).summary
     assert filtered.accuracy > 0.82 > plain.accuracy + 0.02
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_classes_that_differ_only_in_the_size_of_their_features_are_told_apart(rng, width):
+    labels = np.arange(300) % 4
+    edges = rng.random((300, 300)) < np.where(labels[:, None] == labels, 0.04, 0.002)
+    features = labels[:, None] + 0.3 * rng.normal(size=(300, width))
+    data = NodeDataset.from_arrays("ordinal", edges, labels, features=features)
+    assert evaluate(data, attack="none", defense="sift", **UNTUNED).summary[0].accuracy > 0.93

@@ -78,7 +78,8 @@ class NodeDataset(Dataset):
             raise DataError(f"{name}: the adjacency matrix is {edges.shape}, not square.")
         if not (np.isfinite(edges.data) & (edges.data >= 0)).all():
             raise DataError(f"{name}: an edge has a negative or non-finite weight.")
-        classes, names = _encode_labels(name, np.asarray(labels), size, class_names)
+        labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
+        classes, names = _encode_labels(name, labels, size, class_names)
         rows, columns = (end.astype(np.intp) for end in edges.nonzero())
         simple = undirected(rows, columns, size)
         loops = int((rows == columns).sum())
@@ -107,7 +108,16 @@ class NodeDataset(Dataset):
             [matrix.shape, matrix.indptr, matrix.indices, matrix.data]
             for matrix in (self.graph.adjacency, self.graph.features)
         ]
-        return digest([parts, self.labels, self.num_classes, self.roles, self.labeled])
+        return digest(
+            [
+                parts,
+                self.graph.has_features,
+                self.labels,
+                self.num_classes,
+                self.roles,
+                self.labeled,
+            ]
+        )
 
     def describe(self) -> str:
         graph = self.graph
@@ -152,6 +162,10 @@ def _encode_labels(
     if labels.shape not in ((size,), (size, 1)):
         raise DataError(f"{name}: {size} nodes need one label each, not an array {labels.shape}.")
     labels = labels.ravel()
+    if labels.dtype.kind == "O":  # As in a list or a pandas column with gaps.
+        gaps = [label is None or str(label) in ("nan", "<NA>", "NaT") for label in labels]
+        is_named = any(isinstance(label, str) for label in labels)
+        labels = np.where(gaps, "" if is_named else -1, labels).astype(str if is_named else float)
     if labels.dtype.kind in "biuf":
         known = np.nan_to_num(labels.astype(float), nan=-1) >= 0
         if not np.isfinite(labels[known]).all() or (labels[known] % 1).any():

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.contracts import NeuralDefense
-from labpoison_core.errors import DivergedError
+from labpoison_core.errors import DivergedError, LabpoisonError
 from labpoison_core.nn.adam import Adam
 from labpoison_core.nn.field import field_of
 from labpoison_core.nn.model import Model
@@ -39,6 +39,8 @@ def train(defense: NeuralDefense, view: DefenderView, rng: np.random.Generator) 
     Only the receptive field of the labelled nodes is computed. Without validation nodes, every
     epoch runs and the last weights stand. If the model turns NaN, the best epoch before stands.
     """
+    if not len(view.train_nodes):
+        raise LabpoisonError(f"{defense.name} has no labels to train on.")
     nodes = np.union1d(view.train_nodes, view.validation_nodes)
     field = field_of(view.graph, nodes, view.device)
     targets = torch.zeros(len(nodes), view.num_classes)

@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import logging
 import sys
+import uuid
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
+
+log = logging.getLogger("labpoison")
 
 
 def digest(value: object) -> str:
@@ -45,8 +49,29 @@ def _code_hash(code: Any) -> list[str]:
     return [name, _package_hash(code.__module__.partition(".")[0])]
 
 
-@cache
+def reread_code() -> None:
+    """Have the next keys look at the source files again."""
+    _current_hash.cache_clear()
+
+
 def _package_hash(name: str) -> str:
+    return _current_hash(name)
+
+
+_first_hashes: dict[str, str] = {}
+
+
+@cache
+def _current_hash(name: str) -> str:
+    """After an edit, nothing says which code this process runs, so no result may be shared."""
+    found = _source_hash(name)
+    if _first_hashes.setdefault(name, found) == found:
+        return found
+    log.warning("%s was edited: until Python restarts, none of its results is reused.", name)
+    return uuid.uuid4().hex
+
+
+def _source_hash(name: str) -> str:
     package = sys.modules[name]
     files = [
         file for folder in getattr(package, "__path__", ()) for file in Path(folder).rglob("*.py")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 import labpoison_core
 from labpoison_core import LabpoisonError, Report, Row, resolve
 
@@ -55,7 +57,7 @@ def certify(
     """Certify each defence against each number of flips; the arguments are `evaluate`'s."""
     named = defense if isinstance(defense, list | tuple) else [defense]
     defenses = [resolve("defense", one).untuned() for one in named or DEFENSES]
-    counts = [flips] if isinstance(flips, int) else list(flips) or FLIPS
+    counts = np.atleast_1d(flips).tolist() or FLIPS
     report = labpoison_core.evaluate(
         dataset,
         attack=attack or ATTACKS,

@@ -8,7 +8,17 @@ from typing import ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import GCN, Count, DefenderView, Defense, Floats, Ints, NeuralDefense
+from labpoison_core import (
+    GCN,
+    Count,
+    DefenderView,
+    Defense,
+    Filtered,
+    Floats,
+    Ints,
+    LabpoisonError,
+    NeuralDefense,
+)
 
 TELEPORT, HOPS = 0.1, 10
 
@@ -20,14 +30,14 @@ class PartitionVote(Defense):
     Attributes
     ----------
     base
-        Any defence. It keeps its untuned settings, and has no validation labels.
+        Any single defence. It keeps its untuned settings, and has no validation labels.
     partitions
         A flip reaches one of them, so at most about half this many flips can be certified.
     pseudo_labels, rounds
         How many nodes of each class propagation adds to a part (Gosch et al.'s ST-GPA), and how
         many rounds of self-training follow, each with as many more.
     epochs
-        Of each fit of a neural base.
+        Of each fit of a neural base, unless the base sets its own.
     """
 
     name: ClassVar[str] = "partition-vote"
@@ -43,9 +53,14 @@ class PartitionVote(Defense):
     rounds: Count = 1
     epochs: Count = 30
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.base, Filtered):
+            raise LabpoisonError("The base of partition-vote cannot have a filter in front.")
+
     def fit(self, view: DefenderView, rng: Generator) -> Votes:
         base = self.base.untuned()
-        if isinstance(base, NeuralDefense):
+        if isinstance(base, NeuralDefense) and base.epochs == type(base).epochs:
             base = replace(base, epochs=self.epochs)
         nodes, order = np.arange(view.graph.num_nodes), np.argsort(view.train_nodes)
         votes = np.zeros((len(nodes), view.num_classes), np.intp)

@@ -16,6 +16,7 @@ from labpoison_rl.env import Observation, PoisonEnv
 DISCOUNT = 0.99
 UPDATES = 5  # Steps of the critic and of the actor after each episode.
 CRITIC_DECAY = 0.2
+WHIM = 3.0  # The first spread of an episode's likings, in logits.
 COOLING = 50  # The episodes in which the actor's temperature halves.
 
 
@@ -98,6 +99,9 @@ class HierarchicalAgent:
     values of an episode's edits add up to its rewards; running sums cancel most of the noise of
     single steps. The actor is moved towards a softmax of the critic's values, which sharpens as
     episodes pass.
+
+    Harm often needs several like edits at once, which independent draws seldom give. So each
+    episode has a random liking of its own for some classes and some edits, which fades likewise.
     """
 
     def __init__(self, env: PoisonEnv, learning_rate: float) -> None:
@@ -116,15 +120,22 @@ class HierarchicalAgent:
     def _by_graph(self, observation: Observation) -> Tensor:
         return torch.from_numpy(observation).view(-1, len(self.env.clean)).T
 
+    def _warmth(self) -> float:
+        return 1 / (1 + len(self.memory) / COOLING)
+
     @torch.no_grad()
     def act(self, observation: Observation) -> int:
         edited = torch.tensor([graph for _, graph, _ in self.steps], dtype=torch.long)
         counts = edited.bincount(minlength=len(self.classes))[:, None]
         state = (self._by_graph(observation) - self.centre) / self.spread
         features = torch.cat([state, self.classes, counts], 1)
+        if not self.steps:
+            spread = WHIM * self._warmth()
+            self.graph_whim = self.classes @ torch.randn(self.classes.shape[1]) * spread
+            self.edit_whim = torch.randn(len(self.env.actions)) * spread
         logits = self.actor(features)
-        graph, _ = _draw(logits[:, 0])
-        kind, _ = _draw(logits[graph, 1:])
+        graph, _ = _draw(logits[:, 0] + self.graph_whim)
+        kind, _ = _draw(logits[graph, 1:] + self.edit_whim)
         self.steps.append((features, graph, kind))
         return graph * len(self.env.actions) + kind
 
@@ -148,7 +159,7 @@ class HierarchicalAgent:
     def _fit_actor(self, states: Tensor) -> None:
         values = self.critic(states).detach()
         values = (values - values.mean()) / (values.std(correction=0) + 1e-8)
-        temperature = 2 / (1 + len(self.memory) / COOLING)
+        temperature = 2 * self._warmth()
         for _ in range(UPDATES):
             logits = self.actor(states)
             log_chances = logits[..., :1].log_softmax(1) + logits[..., 1:].log_softmax(2)

@@ -37,8 +37,6 @@ class EpisodicAttack(Editor, GraphAttack):
         or, of the best few, those that do most harm to a victim ``retrained`` from scratch.
     controls
         How many episodes of retraining without poison to run beside them.
-    copies
-        How many clean victims, with seeds of their own, the episodes start from in turn.
     """
 
     adaptive: ClassVar[bool] = True
@@ -48,11 +46,15 @@ class EpisodicAttack(Editor, GraphAttack):
     penalty: NonNegative = 0.0
     keep: Keep = "best"
     controls: Count = 10
-    copies: Count = 1
 
     @abstractmethod
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
         """Return an untrained agent. Torch's random state is seeded for its whole life."""
+
+    @property
+    def edit_size(self) -> int:
+        inserts = self.actions in ("subgraph", "all")
+        return self.nodes + (self.insertion == "attach") if inserts else 0
 
     def check(self, outline: Outline) -> None:
         self._network(outline.victim)
@@ -71,7 +73,7 @@ class EpisodicAttack(Editor, GraphAttack):
 
         env = PoisonEnv(
             view.train,
-            WarmStart(self._network(view.victim), view, rng, self.copies),
+            WarmStart(self._network(view.victim), view, rng),
             points=flips,
             actions=ACTIONS if self.actions == "all" else (self.actions,),
             editor=self,
@@ -140,7 +142,6 @@ class Hierarchical(EpisodicAttack):
     name: ClassVar[str] = "rl-hierarchical"
     actions: Action | Literal["all"] = "all"
     keep: Keep = "retrained"
-    copies: Count = 5
     learning_rate: NonNegative = 1e-2
 
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
@@ -180,6 +181,10 @@ class SubgraphBackdoor(GraphAttack):
     nodes: Count = 6
     density: Density = 0.8
     target: int | None = None
+
+    @property
+    def edit_size(self) -> int:
+        return self.nodes
 
     def check(self, outline: Outline) -> None:
         if self.target is not None and not 0 <= self.target < outline.classes:

@@ -43,6 +43,11 @@ class GraphAttack(Attack[GraphAttackerView, GraphPoison]):
     task = "graph"
     knowledge: ClassVar[tuple[Knowledge, ...]] = ("full",)
 
+    @property
+    def edit_size(self) -> int:
+        """The most nodes that one of its edits touches, if known; checked before any work."""
+        return 0
+
 
 class GraphDefense(Defense[GraphDefenderView, GraphPredictor]):
     """A graph classifier. As in the paper, its settings are fixed rather than tuned."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from labpoison_core import Attack, Count, Defense, Evaluator, Job, LabpoisonError, Protocol, Result
+from labpoison_rl.contracts import GraphAttack
 
 if TYPE_CHECKING:
     from labpoison_rl.data import GraphDataset
@@ -49,6 +50,11 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
     ) -> Job:
         from labpoison_rl import steps
 
+        if isinstance(attack, GraphAttack) and attack.edit_size > self.edit_size:
+            raise LabpoisonError(
+                f"An edit of '{attack.label}' touches {attack.edit_size} nodes, and the limit is "
+                f"{self.edit_size}. Raise it: --evaluator retrain:edit_size={attack.edit_size}."
+            )
         arguments = {"attack": attack, "flips": flips, "victim": victim}
         return Job(steps.poison, dataset, self._shared(protocol, split) | arguments)
 

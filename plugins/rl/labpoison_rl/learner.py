@@ -1,6 +1,5 @@
 """Train a graph classifier an epoch at a time."""
 
-import itertools
 from collections.abc import Sequence
 from copy import deepcopy
 
@@ -51,20 +50,14 @@ class Learner:
 
 
 class WarmStart:
-    """The attacker's own copy of the victim: trained once, then an epoch more for each edit.
+    """The attacker's own copy of the victim: trained once, then an epoch more for each edit."""
 
-    With several `copies`, episodes take turns: one copy may happen to shrug off every edit.
-    """
-
-    def __init__(
-        self, victim: GraphNetwork, view: GraphAttackerView, rng: Generator, copies: int = 1
-    ) -> None:
-        given = GraphDefenderView(view.train, view.device)
-        self.clean = itertools.cycle([victim.fit(given, rng) for _ in range(copies)])
+    def __init__(self, victim: GraphNetwork, view: GraphAttackerView, rng: Generator) -> None:
+        self.clean = self.current = victim.fit(GraphDefenderView(view.train, view.device), rng)
         self.batch, self.labels = Batch(view.reward.graphs, view.device), view.reward.labels
 
     def reset(self) -> float:
-        self.current = deepcopy(next(self.clean))
+        self.current = deepcopy(self.clean)
         return self._accuracy()
 
     def retrain(self, train: GraphSet, rng: Generator) -> float:

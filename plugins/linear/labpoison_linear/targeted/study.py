@@ -43,7 +43,7 @@ class TargetedPoison:
 
 def target(
     dataset: object,
-    nodes: Sequence[object],
+    nodes: object,
     *,
     each: bool = False,
     margin: float = 0.0,
@@ -70,14 +70,19 @@ def target(
     if not isinstance(data, NodeDataset):
         raise LabpoisonError(f"{data.name} is not a node classification dataset.")
     sampling: dict[str, Any] = {key: study.get(key) for key in ("seed", "labeled", "pitfalls")}
-    rows = _test_rows(data, nodes, labpoison_core.poison(data, attack="none", **sampling))
+    rows = _test_rows(
+        data,
+        np.atleast_1d(np.asarray(nodes, object)).tolist(),
+        labpoison_core.poison(data, attack="none", **sampling),
+    )
     attacks = [
         Targeted(nodes=group, margin=margin, time_limit=time_limit)
         for group in ([(row,) for row in rows] if each else [rows])
     ]
     report = labpoison_core.evaluate(data, attack=attacks, budget="100%", splits=1, **study)
     for failure in report.failures:
-        raise LabpoisonError(str(failure.error))
+        names = " ".join(map(str, data.node_ids[failure.settings["attack"]["nodes"]]))
+        raise LabpoisonError(f"Cannot turn {names}: {failure.error}")
     return [_outcome(data, report, row) for row in report.rows]
 
 
@@ -88,9 +93,10 @@ def _test_rows(data: NodeDataset, nodes: Sequence[object], split: Any) -> tuple[
         if node not in row_of:
             raise LabpoisonError(f"There is no node {node} in {data.describe()}.")
         if node not in testable:
+            others = " ".join(map(str, split.test_nodes[:3]))
             raise LabpoisonError(
                 f"Node {node} is no test node: its label is missing, or the defender has it. "
-                "Another --seed draws another split."
+                f"Take others, such as {others}, or another --seed."
             )
     if not len(nodes):
         raise LabpoisonError("Name at least one node.")
