@@ -2,8 +2,10 @@ import importlib
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -91,15 +93,39 @@ def test_a_failing_cell_is_recorded_and_the_rest_go_on(small):
     )
 
 
-def test_a_dying_worker_is_an_error(small):
+def test_a_job_that_kills_its_worker_is_tried_again_and_fails_alone(small):
     class Crash(Attack):
         name = "crash"
 
         def propose(self, view, flips, rng):
+            with Path("attempts").open("a") as file:
+                file.write(".")
             os._exit(1)
 
-    with pytest.raises(LabpoisonError, match="worker died"):
-        evaluate(small, attack=Crash(), **BRIEF | {"jobs": 2})
+    report = evaluate(small, attack=[Crash(), "random"], **BRIEF | {"jobs": 2, "splits": 1})
+    assert [row.status for row in report.rows] == ["failed", "ok"]
+    assert "worker died" in report.rows[0].error
+    assert Path("attempts").read_text() == ".."
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+def test_a_stopped_study_leaves_no_process_and_resumes_to_the_same_rows(stop):
+    study = {"attack": "random", **BRIEF, "splits": 12, "trials": 4}
+    script = (
+        "import signal, labpoison_core; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        f"labpoison_core.evaluate('{SMALL}', out='run', **{study | {'jobs': 2}})"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as runner:
+        while not list(Path().glob("run/cells/*.json")):
+            assert runner.poll() is None
+            time.sleep(0.01)
+        runner.send_signal(getattr(signal, stop))
+        runner.communicate(timeout=30)  # The pipe closes only once every worker has gone.
+    finished = len(list(Path().glob("run/jobs/*.npz")))
+    left, resumed = count_jobs(SMALL, out="run", **study)
+    assert 0 < left == 36 - finished
+    assert untimed(resumed) == untimed(evaluate(SMALL, **study))
 
 
 MODULE = """

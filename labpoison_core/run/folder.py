@@ -34,9 +34,11 @@ class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         marker = self.path / MARKER
+        # Looked at first: a run that starts beside this one writes its marker before all else.
+        is_used = self.path.is_file() or any(f.suffix != ".partial" for f in self.path.glob("*"))
         if marker.exists():
             _check_format(marker)
-        elif self.path.is_file() or (self.path.exists() and any(self.path.iterdir())):
+        elif is_used:
             raise LabpoisonError(f"{self.path} is not a run folder. Give a new or empty folder.")
         else:
             self.write_json(MARKER, {"format": FORMAT, "tool": "labpoison"})
@@ -61,7 +63,8 @@ class RunFolder:
     def save(self, job: Job, result: Result) -> None:
         about = {name: value for name, value in vars(result).items() if name != "arrays"}
         arguments = {"dataset": job.dataset.name} | {k: repr(v) for k, v in job.arguments.items()}
-        text = json.dumps(about | {"arguments": arguments, "versions": self.versions})
+        origin = {"data_hash": job.dataset.fingerprint, "versions": self.versions}
+        text = json.dumps(about | {"arguments": arguments} | origin)
         arrays = {**result.arrays, "about.json": np.frombuffer(text.encode(), np.uint8)}
         content = io.BytesIO()
         np.savez_compressed(content, allow_pickle=False, **arrays)

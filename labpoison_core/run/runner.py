@@ -2,10 +2,9 @@
 
 import heapq
 from collections.abc import Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
 
-from labpoison_core.errors import LabpoisonError
 from labpoison_core.run.folder import RunFolder
 from labpoison_core.run.jobs import Job, Result
 from labpoison_core.run.workers import workers
@@ -66,13 +65,7 @@ class Runner:
                     yield jobs[index].key
 
     def _store(self, job: Job, future: Future[Result]) -> None:
-        try:
-            self.results[job.key] = future.result()
-        except BrokenExecutor as error:
-            raise LabpoisonError(
-                "A worker died or could not load its job. If memory ran out, lower --jobs. "
-                "The same command with the run folder as --out goes on from here."
-            ) from error
+        self.results[job.key] = future.result()
         if self.folder:
             self.folder.save(job, self.results[job.key])
 
