@@ -16,7 +16,7 @@ from labpoison_rl.data import GraphDataset
 from labpoison_rl.env import make_env
 from labpoison_rl.steps import attacker_view
 
-STEPS = 200
+STEPS = 300
 
 
 def our_step() -> float:
@@ -57,10 +57,11 @@ def plain_step() -> float:
 
 
 @click.command(help=__doc__)
-def main() -> None:
+@click.option("--step-only", is_flag=True)
+def main(step_only: bool) -> None:
     theirs, ours = plain_step(), our_step()
     print(f"step: ours {ours * 1e3:.1f} ms, PyG {theirs * 1e3:.1f} ms, {theirs / ours:.1f}x")
-    for dataset in ("minigc", "minigc-large"):
+    for dataset in () if step_only else ("minigc", "minigc-large"):
         start = time.perf_counter()
         attacks = ["reinforce", "graph-random"]
         report = evaluate(dataset, attack=attacks, flips=10, evaluator="retrain:reward=30")

@@ -27,13 +27,20 @@ class Learner:
             self.network = settings.build(features, view.train.num_classes).to(view.device)
         self.optimizer = Adam(self.network.parameters(), settings.learning_rate)
 
+    @property
+    def state(self) -> list[Tensor]:
+        """Every tensor that training changes."""
+        adam = self.optimizer
+        return [*adam.parameters, *self.network.buffers(), *adam.means, *adam.squares, adam.steps]
+
     @torch.enable_grad()
     def epoch(self, train: GraphSet, rng: Generator) -> None:
         order, size = rng.permutation(len(train)), self.settings.batch_size
         for start in range(0, len(order), size):
-            part = train.take(order[start : start + size])
-            logits = self.network(Batch(part.graphs, self.device))
-            labels = torch.from_numpy(part.labels).to(self.device)
+            rows = order[start : start + size]
+            batch = Batch([train.graphs[row] for row in rows.tolist()], self.device)
+            logits = self.network.forward(batch)
+            labels = torch.from_numpy(train.labels[rows]).to(self.device)
             self.optimizer.minimize(functional.cross_entropy(logits, labels))
 
     @torch.no_grad()
@@ -53,16 +60,25 @@ class WarmStart:
     """The attacker's own copy of the victim: trained once, then an epoch more for each edit."""
 
     def __init__(self, victim: GraphNetwork, view: GraphAttackerView, rng: Generator) -> None:
-        self.clean = self.current = victim.fit(GraphDefenderView(view.train, view.device), rng)
-        self.batch, self.labels = Batch(view.reward.graphs, view.device), view.reward.labels
+        self.clean = victim.fit(GraphDefenderView(view.train, view.device), rng)
+        self.current = deepcopy(self.clean)
+        # Graphs that look alike are classified once.
+        distinct = {graph.quotient.key: graph for graph in view.reward.graphs}
+        row_of = {key: row for row, key in enumerate(distinct)}
+        self.rows = [row_of[graph.quotient.key] for graph in view.reward.graphs]
+        self.batch, self.labels = Batch(list(distinct.values()), view.device), view.reward.labels
+        self.clean_accuracy = self._accuracy()
 
     def reset(self) -> float:
-        self.current = deepcopy(self.clean)
-        return self._accuracy()
+        with torch.no_grad():
+            for tensor, clean in zip(self.current.state, self.clean.state, strict=True):
+                tensor.copy_(clean)
+        return self.clean_accuracy
 
     def retrain(self, train: GraphSet, rng: Generator) -> float:
         self.current.epoch(train, rng)
         return self._accuracy()
 
     def _accuracy(self) -> float:
-        return float((self.current.logits(self.batch).argmax(1).numpy() == self.labels).mean())
+        classes = self.current.logits(self.batch).argmax(1).numpy()
+        return float((classes[self.rows] == self.labels).mean())

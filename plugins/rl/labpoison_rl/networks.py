@@ -7,34 +7,37 @@ import torch
 from torch import Tensor, nn
 
 from labpoison_core import Affine
+from labpoison_rl.quotient import NORMALIZED, SUM
 from labpoison_rl.sample import Sample
-
-SUM, NORMALIZED = 0, 1  # The columns of a step's weights.
 
 
 class Batch:
     """The quotients of several graphs, side by side."""
 
     def __init__(self, graphs: Sequence[Sample], device: str = "cpu") -> None:
-        quotients = [graph.quotient for graph in graphs]
-        self.inputs = torch.from_numpy(np.concatenate([q.inputs for q in quotients])).to(device)
-        self.steps: list[tuple[Tensor, Tensor, Tensor, int]] = []
-        columns = [len(quotient.inputs) for quotient in quotients]
-        for level in zip(*(quotient.steps for quotient in quotients), strict=True):
-            rows = [step.size for step in level]
-            sizes = np.array([rows, columns])
-            starts = (sizes.cumsum(1) - sizes).repeat([len(step.entries) for step in level], 1)
-            starts += np.concatenate([step.entries for step in level]).T
-            entries = torch.from_numpy(starts).to(device)
-            weights = torch.from_numpy(np.concatenate([step.weights for step in level])).to(device)
-            self.steps.append((entries[0], entries[1], weights, sum(rows)))
-            columns = rows
+        parts = [graph.quotient for graph in graphs]
+        sizes = np.array([part.sizes for part in parts])
+        starts = (sizes.cumsum(0) - sizes)[:, :2].repeat(sizes[:, 2], 0)
+        entries = starts + np.concatenate([part.entries for part in parts])
+        arrays = (
+            np.concatenate([part.gathered for part in parts]),
+            *np.ascontiguousarray(entries.T),
+            np.concatenate([part.weights for part in parts]),
+            np.concatenate([part.shares for part in parts])[:, None],
+            np.arange(len(parts)).repeat(sizes[:, 0]),
+        )
+        self.size = len(parts)
+        self.gathered, self.rows, self.columns, self.weights, self.shares, self.owners = (
+            torch.from_numpy(array).to(device) for array in arrays
+        )
 
-    def aggregate(self, level: int, x: Tensor, how: int) -> Tensor:
-        """Pass messages (levels 0 and 1) or pool (level 2), by `SUM` or `NORMALIZED`."""
-        rows, columns, weights, size = self.steps[level]
-        messages = x.index_select(0, columns) * weights[:, how, None]
-        return x.new_zeros(size, x.shape[1]).index_add_(0, rows, messages)
+    def aggregate(self, x: Tensor, how: int) -> Tensor:
+        """Pass the second round's messages, by `SUM` or `NORMALIZED`."""
+        messages = x.index_select(0, self.columns) * self.weights[:, how, None]
+        return x.new_zeros(len(self.shares), x.shape[1]).index_add_(0, self.rows, messages)
+
+    def pool(self, x: Tensor) -> Tensor:
+        return x.new_zeros(self.size, x.shape[1]).index_add_(0, self.owners, x * self.shares)
 
 
 class Classifier(nn.Module):
@@ -46,10 +49,10 @@ class Classifier(nn.Module):
         self.head = nn.Linear(hidden, classes)
 
     def forward(self, batch: Batch) -> Tensor:
-        x = batch.inputs
-        for level, layer in enumerate(self.layers):
-            x = layer(batch.aggregate(level, x, self.how)).relu_()
-        return self.head(batch.aggregate(-1, x, NORMALIZED))
+        first, second = self.layers
+        x = first.forward(batch.gathered[:, self.how].contiguous()).relu_()
+        x = second.forward(batch.aggregate(x, self.how)).relu_()
+        return self.head.forward(batch.pool(x))
 
 
 def gcn(features: int, hidden: int, classes: int) -> Classifier:

@@ -13,51 +13,60 @@ from numpy.typing import NDArray
 from labpoison_core import Floats, Ints
 from labpoison_rl.sample import Sample
 
-ROUNDS = 2
-
-
-@dataclass(frozen=True)
-class Step:
-    """A sparse map from one level's rows to the next level's `size` rows.
-
-    Attributes
-    ----------
-    entries
-        One (row, column) for each entry.
-    weights
-        For each entry, how many nodes it stands for, and that count normalised: as by a GCN in
-        a round of message passing (self-loops included), and by the graph's size in the pooling.
-    """
-
-    entries: Ints
-    weights: Floats
-    size: int
+SUM, NORMALIZED = 0, 1  # A message's weight is its count of nodes, or that count as in a GCN.
 
 
 @dataclass(frozen=True)
 class Quotient:
-    """The input of each first colour, a `Step` for each round, and a last one that pools."""
+    """A graph with one row for each colour.
 
-    inputs: Floats
-    steps: list[Step]
+    Attributes
+    ----------
+    gathered
+        The first round, which has no parameter: colours x (SUM, NORMALIZED) x features.
+    entries, weights
+        The second round: each message's row and column, and its two weights.
+    shares
+        Each final colour's share of the nodes, for pooling.
+    sizes
+        The numbers of final colours, of colours in `gathered`, and of entries.
+    """
+
+    gathered: Floats
+    entries: Ints
+    weights: Floats
+    shares: Floats
+    sizes: tuple[int, int, int]
+
+    @property
+    def key(self) -> tuple[bytes, ...]:
+        """Equal only for graphs that no classifier can tell apart."""
+        return tuple(a.tobytes() for a in (self.gathered, self.entries, self.weights, self.shares))
 
 
 def compress(graph: Sample) -> Quotient:
     degree = graph.degree + 1
     keys = degree if graph.features is None else np.column_stack([degree, graph.features])
-    _, first, colours = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    inputs, steps = graph.inputs[first].astype(np.float32), []
-    for _ in range(ROUNDS):
-        # A sum of 64-bit hashes stands for the multiset of the neighbours' colours.
-        signature = graph.neighbour_sum(_hash(2 * colours)) + _hash(2 * colours + 1)
-        _, next_first, next_colours = np.unique(signature, return_index=True, return_inverse=True)
-        rows, columns, counts = _neighbour_counts(graph, next_first, colours)
-        scale = np.sqrt(degree[next_first[rows]] * degree[first[columns]])
-        steps.append(_step(rows, columns, counts, scale, len(next_first)))
-        first, colours = next_first, next_colours
-    counts = np.bincount(colours)
-    steps.append(_step(np.zeros_like(counts), np.arange(len(counts)), counts, graph.size, 1))
-    return Quotient(inputs, steps)
+    axis = None if graph.features is None else 0  # Comparing whole rows is slow.
+    _, first, colours = np.unique(keys, axis=axis, return_index=True, return_inverse=True)
+    inputs = graph.inputs[first].astype(np.float32)
+    first, colours, entries, weights = _refine(graph, first, colours)
+    gathered = np.zeros((len(first), 2, inputs.shape[1]), np.float32)
+    np.add.at(gathered, entries[:, 0], weights[:, :, None] * inputs[entries[:, 1], None])
+    first, colours, entries, weights = _refine(graph, first, colours)
+    shares = (np.bincount(colours) / graph.size).astype(np.float32)
+    return Quotient(gathered, entries, weights, shares, (len(first), len(gathered), len(entries)))
+
+
+def _refine(graph: Sample, first: Ints, colours: Ints) -> tuple[Ints, Ints, Ints, Floats]:
+    """From a node of each colour and each node's colour, return the next, and the messages."""
+    # A sum of 64-bit hashes stands for the multiset of the neighbours' colours.
+    signature = graph.neighbour_sum(_hash(2 * colours)) + _hash(2 * colours + 1)
+    _, next_first, next_colours = np.unique(signature, return_index=True, return_inverse=True)
+    rows, columns, counts = _neighbour_counts(graph, next_first, colours)
+    scale = np.sqrt((graph.degree[next_first[rows]] + 1) * (graph.degree[first[columns]] + 1))
+    weights = np.column_stack([counts, counts / scale]).astype(np.float32)
+    return next_first, next_colours, np.column_stack([rows, columns]), weights
 
 
 def _neighbour_counts(graph: Sample, chosen: Ints, colours: Ints) -> tuple[Ints, Ints, Ints]:
@@ -75,11 +84,6 @@ def _neighbour_counts(graph: Sample, chosen: Ints, colours: Ints) -> tuple[Ints,
     counts = np.concatenate([signs[arcs], np.ones_like(outside), np.tile(amounts, len(inside))])
     codes, entry = np.unique(rows * graph.size + columns, return_inverse=True)
     return codes // graph.size, codes % graph.size, np.bincount(entry, counts)
-
-
-def _step(rows: Ints, columns: Ints, counts: Ints, scale: Floats | int, size: int) -> Step:
-    weights = np.column_stack([counts, counts / scale]).astype(np.float32)
-    return Step(np.column_stack([rows, columns]), weights, size)
 
 
 def _hash(values: Ints) -> NDArray[Any]:
