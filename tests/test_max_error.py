@@ -128,7 +128,7 @@ def test_targets_that_cannot_be_turned_are_refused(small):
     for nodes, message in (([split.labeled[0]], "no test node"), (["x"], "no node x"), ([], "one")):
         with pytest.raises(LabpoisonError, match=message):
             target(small, nodes)
-    with pytest.raises(LabpoisonError, match="No flips change"):
+    with pytest.raises(LabpoisonError, match=r"Cannot turn \d+: .*No flips change"):
         target(small, split.test[:1], margin=99, defense="label-propagation", jobs=1)
     with pytest.raises(LabpoisonError, match="not a node classification"):
         target(load_dataset("minigc:graphs=160"), [0])

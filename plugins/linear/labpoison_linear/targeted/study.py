@@ -81,7 +81,7 @@ def target(
     ]
     report = labpoison_core.evaluate(data, attack=attacks, budget="100%", splits=1, **study)
     for failure in report.failures:
-        names = " ".join(map(str, data.node_ids[failure.settings["attack"]["nodes"]]))
+        names = " ".join(map(str, data.node_ids[list(failure.settings["attack"]["nodes"])]))
         raise LabpoisonError(f"Cannot turn {names}: {failure.error}")
     return [_outcome(data, report, row) for row in report.rows]
 
