@@ -71,7 +71,6 @@ from .registry import resolve as resolve
 from .results import Report as Report
 from .results import Row as Row
 from .results import Summary as Summary
-from .results import interval as interval
 from .run.jobs import Job as Job
 from .run.jobs import Result as Result
 from .run.keys import digest as digest

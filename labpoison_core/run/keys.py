@@ -51,18 +51,14 @@ def _code_hash(code: Any) -> list[str]:
 
 def reread_code() -> None:
     """Have the next keys look at the source files again."""
-    _current_hash.cache_clear()
-
-
-def _package_hash(name: str) -> str:
-    return _current_hash(name)
+    _package_hash.cache_clear()
 
 
 _first_hashes: dict[str, str] = {}
 
 
 @cache
-def _current_hash(name: str) -> str:
+def _package_hash(name: str) -> str:
     """After an edit, nothing says which code this process runs, so no result may be shared."""
     found = _source_hash(name)
     if _first_hashes.setdefault(name, found) == found:

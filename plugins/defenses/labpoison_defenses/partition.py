@@ -19,8 +19,9 @@ from labpoison_core import (
     LabpoisonError,
     NeuralDefense,
 )
+from labpoison_defenses.pagerank import pagerank
 
-TELEPORT, HOPS = 0.1, 10
+TELEPORT = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,10 +101,7 @@ def _spread(view: DefenderView, nodes: Ints, labels: Ints) -> Floats:
     """Return nodes x classes: the personalised PageRank of each class's share of `nodes`."""
     seeds = np.zeros((view.graph.num_nodes, view.num_classes))
     seeds[nodes, labels] = 1
-    scores = seeds = seeds / np.maximum(seeds.sum(0), 1)
-    for _ in range(HOPS):
-        scores = (1 - TELEPORT) * (view.graph.propagation @ scores) + TELEPORT * seeds
-    return scores
+    return pagerank(view.graph.propagation, seeds / np.maximum(seeds.sum(0), 1), TELEPORT)
 
 
 def _enlarged(part: DefenderView, scores: Floats, count: int) -> DefenderView:

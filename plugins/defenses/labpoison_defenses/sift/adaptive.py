@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import softmax
 
-from labpoison_core import AttackerView, Floats, Ints
+from labpoison_core import AttackerView, Ints
 from labpoison_defenses.sift import Sift
 
 TEST_SAMPLE = 2500
@@ -33,8 +33,9 @@ class Adversary:
         # What each label, in each class, adds to the scores of the test nodes' true classes.
         support = ridge.solver.T @ (self.features[ridge].T @ self.truth)
         harm = np.take_along_axis(support, self.clean[:, None], 1) - support
-        self.harm = np.maximum(harm, 1e-9)
-        self.plausible = self.sifter.beliefs(ridge, self.clean).prior + 1e-9
+        plausible = self.sifter.beliefs(ridge, self.clean).prior + 1e-9
+        false = 1 - self.sifter.identity[self.clean]
+        self.worth = {power: np.maximum(harm, 1e-9) * plausible**power * false for power in STEALTH}
 
     def accuracy(self, labels: Ints) -> float:
         """Return the accuracy of the whole defence, filter included, slightly smoothed."""
@@ -65,12 +66,12 @@ class Adversary:
         """
         rows = np.flatnonzero(intact)
         for power in STEALTH:
-            worth = self._worth(power)[rows]
+            worth = self.worth[power][rows]
             best = np.argsort(-worth.max(1))[:left]
             yield rows[best], worth[best].argmax(1)
-        for a, b in itertools.combinations(range(self.harm.shape[1]), 2):
+        for a, b in itertools.combinations(range(len(self.sifter.identity)), 2):
             for power in (STEALTH[0], STEALTH[-1]):
-                worth = self._worth(power)
+                worth = self.worth[power]
                 first, second = (rows[self.clean[rows] == source] for source in (a, b))
                 first, second = (
                     first[np.argsort(-worth[first, b])],
@@ -83,15 +84,12 @@ class Adversary:
                     if len(chosen):
                         yield chosen[:left], a + b - self.clean[chosen[:left]]
 
-    def _worth(self, stealth: float) -> Floats:
-        return self.harm * self.plausible**stealth * (1 - self.sifter.identity[self.clean])
-
     def _trade(self, labels: Ints) -> Ints:
         """Undo a flip at random, and make one like those that stand, or else a quiet one."""
         changed = labels != self.clean
         in_use = np.zeros_like(self.sifter.identity)
         in_use[self.clean[changed], labels[changed]] = 1
-        chances = (self._worth(0) * in_use[self.clean] + self._worth(1)) * ~changed[:, None]
+        chances = (self.worth[0] * in_use[self.clean] + self.worth[1]) * ~changed[:, None]
         pick = self.rng.choice(chances.size, p=chances.ravel() / chances.sum())
         (row, target), undone = divmod(pick, len(in_use)), self.rng.choice(np.flatnonzero(changed))
         return _after(labels, (np.array([row, undone]), np.array([target, self.clean[undone]])))

@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
 
 from labpoison_core import Floats, Graph, Sparse
+from labpoison_defenses.pagerank import pagerank
 
 TELEPORTS = (0.1, 0.5, 1.0)  # From far-reaching smoothing to none, for graphs without homophily.
-HOPS = 10
 FEW_DIMENSIONS = 8  # By the participation ratio of the principal components.
 TOPICS, DIMENSIONS = 256, 48
 
@@ -26,9 +26,7 @@ def embed(graph: Graph, num_classes: int, rng: Generator) -> Floats:
     )
     propagation, embeddings = graph.propagation.astype(np.float32), []
     for teleport in TELEPORTS:
-        smooth = topics
-        for _ in range(HOPS if teleport < 1 else 0):  # Personalised PageRank.
-            smooth = (1 - teleport) * (propagation @ smooth) + teleport * topics
+        smooth = pagerank(propagation, topics, teleport)
         centred = smooth - smooth.mean(0)
         embeddings.append(normalize(_principal(centred, max(DIMENSIONS, num_classes), rng)))
     return np.stack(embeddings)

@@ -1,0 +1,18 @@
+"""Personalised PageRank of constant scores."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from labpoison_core import Floats, Sparse
+
+HOPS = 10
+
+
+def pagerank(propagation: Sparse, seeds: Floats, teleport: float) -> Floats:
+    """Spread each column of `seeds`, in their own precision; a teleport of 1 leaves them."""
+    scores = seeds
+    for _ in range(HOPS if teleport < 1 else 0):
+        scores = (1 - teleport) * (propagation @ scores) + teleport * seeds
+    return scores
