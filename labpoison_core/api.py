@@ -4,48 +4,53 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import loky
 
+from labpoison_core.config import Place, StudyFile, read_study
 from labpoison_core.contracts import Attack, Defense
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.evaluator import Cell, Evaluator, Exported
 from labpoison_core.planning import plan
 from labpoison_core.results import Report, Row
-from labpoison_core.run.folder import RunFolder, new_run_path
-from labpoison_core.run.keys import digest
+from labpoison_core.run.folder import MARKER, RunFolder, new_run_path
 from labpoison_core.run.runner import Runner
+from labpoison_core.run.timing import Estimate, time_left
 
 log = logging.getLogger("labpoison")
 
 T = TypeVar("T")
 Several: TypeAlias = T | Sequence[T]
+AnyPath: TypeAlias = str | PathLike[str]
 
 
 def evaluate(
-    dataset: object = "demo",
+    dataset: object = None,
     *,
-    attack: Several[str | Attack[Any, Any]],
+    attack: Several[str | Attack[Any, Any]] | None = None,
     defense: Several[str | Defense[Any, Any]] | None = None,
     budget: Several[str | float] | None = None,
     flips: Several[int] | None = None,
     victim: str | Defense[Any, Any] | None = None,
     evaluator: str | Evaluator[Any] | None = None,
-    largest_component: bool = False,
+    poison: Several[AnyPath] | None = None,
+    config: AnyPath | StudyFile | None = None,
     jobs: int | None = None,
-    out: str | PathLike[str] | bool = False,
+    scheduler: str | None = None,
+    out: AnyPath | bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
-    **protocol: Any,
+    **options: Any,
 ) -> Report:
     """Run every dataset, attack, defence and budget on each split, beside the clean baseline.
 
     Parameters
     ----------
     dataset
-        Anything that `load_dataset` takes, or a list of such.
+        Anything that `load_dataset` takes, or a list of such; by default ``"demo"``.
     attack, defense
         Names such as ``"sgc-bin:ridge=1"``, or instances. ``"none"`` is no attack, and
         ``"paper"`` the main attacks of Lingam et al. The default defence is the evaluator's.
@@ -53,48 +58,77 @@ def evaluate(
         Shares of the labels (``0.1`` or ``"10%"``, the default), or else counts.
     victim
         The defence that adaptive attacks aim at; by default the one evaluated.
-    jobs
-        The number of worker processes; by default one a core. It changes no result.
+    poison
+        Poisons made elsewhere, in the form that `poison` saves. The attacks run on their splits.
+    config
+        A study file. The other arguments override it.
+    jobs, scheduler
+        The number of worker processes, by default one a core, or the address of a Dask
+        scheduler. Neither changes a result.
     out
         The run folder, or True for a new one under ``runs/``. What it holds is not recomputed.
     progress
         Called with the number of jobs done and their total.
-    **protocol
-        The fields of `Protocol`: ``splits``, ``trials``, ``folds``, ``seed`` and so on.
+    **options
+        Those of `load_dataset`, and the fields of `Protocol`: ``splits``, ``seed`` and so on.
 
     Returns
     -------
     Report
         A cell that fails does not raise: its row has the status ``failed`` and the cause.
     """
-    if jobs is not None and jobs < 1:
-        raise LabpoisonError(f"The number of jobs must be at least 1, not {jobs}.")
-    plans = plan(
-        dataset,
-        attack=attack,
-        defense=defense,
-        victim=victim,
-        evaluator=evaluator,
-        budget=budget,
-        flips=flips,
-        largest_component=largest_component,
-        options=protocol,
-    )
-    cells = [c for p in plans for split in range(p.study.protocol.splits) for c in p.cells(split)]
-    folder = None if out is False else RunFolder(new_run_path() if out is True else out)
+    options |= {"attack": attack, "defense": defense, "budget": budget, "flips": flips}
+    options |= {"victim": victim, "evaluator": evaluator, "poison": poison}
+    cells, place = _lay_out(dataset, config, jobs, scheduler, out, **options)
+    folder = RunFolder(place.out or new_run_path()) if place.out or out is True else None
     if folder:
         log.info("Run folder: %s", folder.path)
-    report = _run(cells, folder, jobs or loky.cpu_count(), progress)
+        for data in {cell.fit.dataset.name: cell.fit.dataset for cell in cells}.values():
+            folder.save_dataset(data)
+    report = _run(cells, folder, place, progress)
     if folder:
         folder.write_json("results.json", report.to_dict())
     return report
 
 
+def estimate(dataset: object = None, **study: Any) -> Estimate:
+    """Count what `evaluate` would compute, given the same arguments, and foretell its time.
+
+    A kind of job that the run folder has not seen is timed on a small sample, within half a
+    minute in all. Nothing is written.
+    """
+    cells, place = _lay_out(dataset, **study)
+    folder = RunFolder(place.out) if place.out and Path(place.out, MARKER).exists() else None
+    jobs = [job for cell in cells for job in cell.jobs]
+    runner = Runner(jobs, folder)
+    seconds, untimed = time_left(jobs, runner, place.jobs or loky.cpu_count())
+    finished = sum(all(job.key in runner.results for job in cell.jobs) for cell in cells)
+    return Estimate(len(cells), finished, len(runner.pending), untimed, seconds)
+
+
+def _lay_out(
+    dataset: object,
+    config: AnyPath | StudyFile | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    out: AnyPath | bool = False,
+    **options: Any,
+) -> tuple[list[Cell], Place]:
+    if jobs is not None and jobs < 1:
+        raise LabpoisonError(f"The number of jobs must be at least 1, not {jobs}.")
+    study = read_study(config) if isinstance(config, str | PathLike) else config or StudyFile()
+    place = study.place
+    if jobs or scheduler:
+        place = replace(place, jobs=jobs, scheduler=scheduler)
+    if not isinstance(out, bool):
+        place = replace(place, out=str(Path(out)))
+    plans = plan(study.overridden(options | {"dataset": dataset}))
+    cells = (cell for each in plans for split in each.splits for cell in each.cells(split))
+    return list({cell.key: cell for cell in cells}.values()), place
+
+
 def _run(
-    cells: list[Cell],
-    folder: RunFolder | None,
-    processes: int,
-    progress: Callable[[int, int], None],
+    cells: list[Cell], folder: RunFolder | None, place: Place, progress: Callable[[int, int], None]
 ) -> Report:
     runner = Runner((job for cell in cells for job in cell.jobs), folder)
     rows: dict[int, Row] = {}
@@ -105,14 +139,14 @@ def _run(
         if all(job.key in runner.results for job in cell.jobs):
             row = rows[index] = Row.of(cell, runner.results)
             if folder:
-                folder.write_json(f"cells/{digest([cell.fields, row.jobs])}.json", asdict(row))
+                folder.save_row(cell.key, asdict(row))
 
     for index, cell in enumerate(cells):
         finish(index)
         for job in cell.jobs:
             waiting[job.key].append(index)
     progress(0, len(runner.pending))
-    with closing(runner.run(processes)) as finished:
+    with closing(runner.run(place.jobs or loky.cpu_count(), place.scheduler)) as finished:
         for done, key in enumerate(finished, 1):
             for index in waiting[key]:
                 finish(index)
@@ -122,31 +156,19 @@ def _run(
 
 
 def poison(
-    dataset: object = "demo",
+    dataset: object = None,
     *,
     attack: str | Attack[Any, Any],
     budget: str | float | None = None,
     flips: int | None = None,
     split: int = 0,
-    victim: str | Defense[Any, Any] | None = None,
-    evaluator: str | Evaluator[Any] | None = None,
-    largest_component: bool = False,
-    **protocol: Any,
+    **options: Any,
 ) -> Exported:
     """Return the very poison that `evaluate` would score on one split, given the same arguments."""
     if split < 0:
         raise LabpoisonError(f"Splits are numbered from 0, not {split}.")
-    plans = plan(
-        dataset,
-        attack=attack,
-        defense=None,
-        victim=victim,
-        evaluator=evaluator,
-        budget=budget,
-        flips=flips,
-        largest_component=largest_component,
-        options=protocol,
-    )
+    options |= {"dataset": dataset, "attack": attack, "budget": budget, "flips": flips}
+    plans = plan(StudyFile().overridden(options))
     cells = [cell for each in plans for cell in each.cells(split)]
     if len(cells) > 1:
         raise LabpoisonError("A poison is for one dataset, one attack and one budget.")

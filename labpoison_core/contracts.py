@@ -172,9 +172,24 @@ class Dataset(ABC):
     def fingerprint(self) -> str:
         """A hash of everything that results depend on."""
 
+    @property
+    def outline(self) -> Arrays:
+        """What the run folder keeps, so that results can be read without the data."""
+        return {}
+
     @abstractmethod
     def describe(self) -> str:
         """Say in one line what was read and what was changed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    """A poison made elsewhere, as an attack that replays its `flips` on some `splits`."""
+
+    dataset: Dataset
+    splits: tuple[int, ...]
+    attack: Attack[Any, Any]
+    flips: int
 
 
 @dataclass(frozen=True, kw_only=True)

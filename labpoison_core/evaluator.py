@@ -8,12 +8,14 @@ import typing
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from labpoison_core.contracts import Attack, Dataset, Defense, Outline
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.protocol.budget import Budget
+from labpoison_core.run.keys import digest
 from labpoison_core.settings import Method
 
 if TYPE_CHECKING:
@@ -46,6 +48,13 @@ class Cell:
     @property
     def jobs(self) -> list[Job]:
         return [job for job in (self.poison, self.clean, self.fit) if job]
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for one cell in studies of different numbers of splits."""
+        fields = {name: value for name, value in self.fields.items() if name != "settings"}
+        protocol = self.fields["settings"]["protocol"] | {"splits": None}
+        return digest([fields, protocol, [job.key for job in self.jobs]])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +147,8 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                     "knowledge": protocol.knowledge,
                     "pitfalls": list(protocol.pitfalls),
                     "quick": protocol.quick,
+                    "data_hash": dataset.fingerprint,
+                    "revision": digest([dataset.fingerprint, methods]),
                     "settings": {
                         **{role: method.settings for role, method in methods.items() if method},
                         "protocol": protocol.settings,

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import click
 
-    from labpoison_core.contracts import Attack, Dataset, DatasetSource, Defense
+    from labpoison_core.contracts import Attack, Dataset, DatasetSource, Defense, Imported
     from labpoison_core.evaluator import Evaluator
+    from labpoison_core.study import Protocol
 
 hookspec = pluggy.HookspecMarker("labpoison")
 hookimpl = pluggy.HookimplMarker("labpoison")
@@ -40,6 +43,11 @@ def labpoison_datasets() -> Sequence[type[DatasetSource]]:
 @hookspec(firstresult=True)
 def labpoison_read(source: object) -> Dataset | None:
     """Read an existing `pathlib.Path` or a Python object; None leaves it to other plugins."""
+
+
+@hookspec(firstresult=True)
+def labpoison_read_poison(path: Path, dataset: Dataset, protocol: Protocol) -> Imported | None:
+    """Read a poison of `dataset` that was made elsewhere; None leaves it to other plugins."""
 
 
 @hookspec

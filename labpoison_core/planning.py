@@ -1,7 +1,8 @@
 """Resolve what the user named, so that every mistake shows before any work starts."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,71 +22,89 @@ T = TypeVar("T")
 DEFAULT_BUDGET = "10%"
 PAPER = ("random-bin", "degree-bin", "lp", "mg", "lfk", "sgc-bin", "ntk-bin", "meta-bin")
 
+_CHOICES = ("dataset", "attack", "defense", "victim", "evaluator", "budget", "flips", "poison")
+_READING = ("largest_component",)
+_RULES = [field.name for field in fields(Protocol)]
+OPTIONS = [*_CHOICES, *_READING, *_RULES]
+
 
 @dataclass(frozen=True)
 class Plan:
-    """A study of one dataset."""
+    """A study of some splits of one dataset."""
 
     dataset: Dataset
     evaluator: Evaluator[Any]
     study: Study
+    splits: Sequence[int]
 
     def cells(self, split: int) -> list[Cell]:
         return list(self.evaluator.cells(self.dataset, self.study, split))
 
 
-def plan(
-    dataset: object,
-    *,
-    attack: object,
-    defense: object,
-    victim: object,
-    evaluator: object,
-    budget: object,
-    flips: object,
-    largest_component: bool,
-    options: dict[str, Any],
-) -> list[Plan]:
-    """Return a plan for each dataset; see `evaluate` for the arguments."""
+def plan(parts: list[dict[str, Any]]) -> list[Plan]:
+    """Return a plan for each part and dataset. A part holds arguments of `evaluate`."""
     reread_code()
-    budgets = _budgets(budget, flips)
-    specs = [one for spec in _several(attack) for one in (PAPER if spec == "paper" else [spec])]
+    studies = [_study(part) for part in parts]
+    loaded: dict[str, Dataset] = {}
+    plans: list[Plan] = []
+    for part, study in zip(parts, studies, strict=True):
+        named = resolve("evaluator", part["evaluator"]) if "evaluator" in part else None
+        reading = {key: part[key] for key in _READING if key in part}
+        for source in _sources(part.get("dataset", "demo")):
+            key = repr([source if isinstance(source, str) else id(source), reading])
+            if key not in loaded:
+                loaded[key] = load_dataset(source, **reading)
+            judge = named or _default_evaluator(loaded[key].task)
+            defenses = study.defenses or [resolve("defense", judge.default_defense)]
+            splits = range(study.protocol.splits)
+            usual = Plan(loaded[key], judge, replace(study, defenses=defenses), splits)
+            paths = _several(part.get("poison"))
+            plans += [each for path in paths for each in _import(path, usual)] or [usual]
+    if not plans:
+        raise LabpoisonError("Name at least one dataset.")
+    _check_names("datasets", [(each.dataset.name, each.dataset.fingerprint) for each in plans])
+    _check_names("attacks", [(m.label, m) for each in plans for m in each.study.attacks if m])
+    _check_names("defences", [(m.label, m) for each in plans for m in each.study.defenses])
+    return plans
+
+
+def _study(part: dict[str, Any]) -> Study:
+    for key in part.keys() - OPTIONS:
+        raise LabpoisonError(f"Unknown option '{key}'. {suggest(key, OPTIONS)}")
+    budgets = _budgets(part.get("budget"), part.get("flips"))
+    named = _several(part.get("attack"))
+    if not (named or part.get("poison")):
+        raise LabpoisonError("Name at least one --attack, or 'none' for no attack.")
+    specs = [one for spec in named for one in (PAPER if spec == "paper" else [spec])]
     attacks = _distinct(None if spec == "none" else resolve("attack", spec) for spec in specs)
-    defenses = _distinct(resolve("defense", spec) for spec in _several(defense))
-    protocol = _protocol(options, [one.name for one in defenses if one.robust])
-    aimed_at = None if victim is None else resolve("defense", victim)
-    named = None if evaluator is None else resolve("evaluator", evaluator)
+    defenses = _distinct(resolve("defense", spec) for spec in _several(part.get("defense")))
+    rules = {key: part[key] for key in _RULES if key in part}
+    protocol = _protocol(rules, [one.name for one in defenses if one.robust])
     if protocol.device != "cpu":
         from labpoison_core.nn.state import check_device
 
         check_device(protocol.device)
-
-    loaded = [load_dataset(one, largest_component=largest_component) for one in _sources(dataset)]
-    datasets = list({(data.name, data.fingerprint): data for data in loaded}.values())
-    if not attacks or not datasets:
-        raise LabpoisonError("Name at least one dataset and one attack, or 'none' for no attack.")
-    _check_names("datasets", [data.name for data in datasets])
-    _check_names("attacks", [method.label for method in attacks if method])
-    _check_names("defences", [method.label for method in defenses])
-    plans = []
-    for data in datasets:
-        judge = named or _default_evaluator(data.task)
-        study = Study(
-            attacks=attacks,
-            defenses=defenses or [resolve("defense", judge.default_defense)],
-            budgets=budgets,
-            victim=aimed_at,
-            protocol=protocol,
-        )
-        plans.append(Plan(data, judge, study))
-    return plans
+    victim = resolve("defense", part["victim"]) if "victim" in part else None
+    return Study(
+        attacks=attacks, defenses=defenses, budgets=budgets, victim=victim, protocol=protocol
+    )
 
 
-def _protocol(options: dict[str, Any], robust: list[str]) -> Protocol:
-    known = [field.name for field in fields(Protocol)]
-    for key in options.keys() - known:
-        raise LabpoisonError(f"Unknown option '{key}'. {suggest(key, known)}")
-    given = {key: value for key, value in options.items() if value is not None}
+def _import(name: Any, usual: Plan) -> list[Plan]:
+    """Plan a poison made elsewhere, and the study's attacks on the same splits."""
+    if not (path := Path(str(name)).expanduser()).exists():
+        raise LabpoisonError(f"There is no poison {path}.")
+    found = registry().manager.hook.labpoison_read_poison(
+        path=path, dataset=usual.dataset, protocol=usual.study.protocol
+    )
+    if found is None:
+        raise LabpoisonError(f"No installed plugin reads {path} as a poison.")
+    beside = replace(usual, dataset=found.dataset, splits=found.splits)
+    replay = replace(usual.study, attacks=[found.attack], budgets=[Budget(found.flips)])
+    return [replace(beside, study=replay), beside]
+
+
+def _protocol(given: dict[str, Any], robust: list[str]) -> Protocol:
     asked = {str(pitfall).lower() for pitfall in _several(given.get("pitfalls"))}
     avoided = {"p2": given.get("splits", 1) != 1, "p3": bool(robust)}
     for pitfall in sorted(asked - {"all", *PITFALLS}):
@@ -116,10 +135,11 @@ def _default_evaluator(task: str) -> Any:
     raise LabpoisonError(f"No evaluator is the default for {task} datasets. Name one.")
 
 
-def _check_names(kind: str, names: list[str]) -> None:
+def _check_names(kind: str, named: list[tuple[str, object]]) -> None:
     """Rows are told apart by name, so two things under one name would be averaged together."""
-    for name in names:
-        if names.count(name) > 1:
+    first: dict[str, object] = {}
+    for name, thing in named:
+        if first.setdefault(name, thing) != thing:
             raise LabpoisonError(f"Two different {kind} are both called '{name}'. Rename one.")
 
 

@@ -46,6 +46,7 @@ class Registry:
         self.manager.add_hookspecs(hooks)
         self._entries: dict[str, list[Entry]] = {kind: [] for kind in KINDS}
         self.commands: list[Any] = []
+        self.folders: list[str] = []  # Those of the files that `load_plugin` has loaded.
 
     def load(self, point: EntryPoint) -> None:
         try:
@@ -168,6 +169,7 @@ def load_plugin(path: str | PathLike[str]) -> None:
         raise LabpoisonError(f"Rename {path}: '{file.stem}' is another module's name, or none.")
     try:
         registry().add(importlib.import_module(file.stem), file.stem)
+        registry().folders.append(str(file.parent))
     except Exception as error:
         raise LabpoisonError(f"The plugin {path} failed to load. {describe(error)}") from error
 

@@ -1,7 +1,7 @@
 """Rows of results, and their summary across splits."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from labpoison_core.arrays import Arrays
+from labpoison_core.errors import LabpoisonError
 from labpoison_core.evaluator import Cell
 from labpoison_core.run.folder import FORMAT
 from labpoison_core.run.jobs import Result
@@ -43,6 +44,9 @@ class Row(Condition):
         Whatever else the jobs report, such as the ``chosen`` hyper-parameters.
     jobs
         The keys of the ``poison``, ``fit`` and ``clean`` jobs in the run folder.
+    data_hash, revision
+        Hashes of the data, and of that with the methods' settings and code. None in a folder
+        that did not record them.
     """
 
     split: int
@@ -58,6 +62,18 @@ class Row(Condition):
     metrics: dict[str, float]
     details: dict[str, Any]
     jobs: dict[str, str]
+    data_hash: str | None = None
+    revision: str | None = None
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        """The protocol's settings, but for the number of splits, which changes no row."""
+        return {key: x for key, x in self.settings["protocol"].items() if key != "splits"}
+
+    @property
+    def group(self) -> str:
+        """Equal for the rows that are averaged together."""
+        return repr([_condition(self), self.protocol])
 
     @classmethod
     def of(cls, cell: Cell, results: Mapping[str, Result]) -> "Row":
@@ -94,6 +110,7 @@ class Summary(Condition):
         Clean minus poisoned accuracy, paired by split, with Student's 95% interval.
     """
 
+    protocol: dict[str, Any]
     splits: int
     failed: int
     flips: float | None
@@ -112,6 +129,7 @@ class Summary(Condition):
         drops = [row.clean_accuracy - row.accuracy for row in done]
         return cls(
             **_condition(rows[0]),
+            protocol=rows[0].protocol,
             splits=len(done),
             failed=len(rows) - len(done),
             flips=_mean([row.flips for row in done]),
@@ -141,15 +159,28 @@ class Report:
         return self.results[row.jobs[job]].arrays
 
     @cached_property
-    def summary(self) -> list[Summary]:
+    def groups(self) -> list[list[Row]]:
+        """The rows behind each line of the summary."""
         groups = defaultdict(list)
         for row in self.rows:
-            groups[repr(_condition(row))].append(row)
-        return [Summary.of(rows) for rows in groups.values()]
+            groups[row.group].append(row)
+        return list(groups.values())
+
+    @cached_property
+    def summary(self) -> list[Summary]:
+        return [Summary.of(rows) for rows in self.groups]
 
     @property
     def failures(self) -> list[Row]:
         return [row for row in self.rows if row.status == "failed"]
+
+    def raise_failures(self) -> None:
+        """Raise `LabpoisonError`, with a line for each cause, if any cell failed."""
+        causes = Counter(
+            f"{row.attack} against {row.defense}: {row.error}" for row in self.failures
+        )
+        if lines := [f"{count} of the cells failed, {cause}" for cause, count in causes.items()]:
+            raise LabpoisonError("\n".join(lines))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``eval --json`` prints."""

@@ -90,6 +90,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "{splits} splits, {trials} trials, {folds} folds.".format(**QUICK),
     },
     "jobs": {"type": int, "help": "Worker processes.  [default: one a core]"},
+    "scheduler": {"metavar": "ADDRESS", "help": "Compute on this Dask cluster instead."},
+    "dry-run": {"is_flag": True, "help": "Only count the cells and estimate their time."},
     "out": {"type": Path, "metavar": "DIR", "help": "Run folder.  [default: a new one in runs/]"},
     "json": {"is_flag": True, "help": "Print JSON."},
 }

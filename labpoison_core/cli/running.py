@@ -1,7 +1,7 @@
 """The ``eval`` and ``poison`` commands."""
 
 import json
-from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,35 +10,38 @@ import click
 import labpoison_core
 from labpoison_core.cli.options import SeveralValues, options
 
-_ATTACKING = (
-    "attack dataset budget flips knowledge victim evaluator labeled largest-component pitfall "
-    "plugin seed device"
-)
+_ATTACKING = "budget flips knowledge victim evaluator labeled pitfall plugin seed device"
 
 
 @click.command("eval", cls=SeveralValues)
-@options(f"{_ATTACKING} defense splits trials folds quick jobs out json")
-def eval_command(as_json: bool, out: Path | None, **study: Any) -> None:
+@options("attack dataset", required=False, default=None)
+@options(f"defense {_ATTACKING} splits trials folds")
+@options("quick largest-component", default=None)
+@click.option("--poison", multiple=True, metavar="PATH", help="Score a poison made elsewhere.")
+@click.option("--config", metavar="FILE.toml", help="Take the options not given from this file.")
+@options("jobs scheduler out dry-run json")
+def eval_command(as_json: bool, dry_run: bool, out: Path | None, **study: Any) -> None:
     """Measure the accuracy that attacks cost.
 
     --dataset, --attack, --defense and --budget take several values; every combination runs.
     """
-    from labpoison_core.cli.tables import print_report, progress_bar
+    from labpoison_core.cli.tables import describe_estimate, print_report, progress_bar
 
+    if dry_run:
+        found = labpoison_core.estimate(out=out or False, **study)
+        click.echo(json.dumps(asdict(found), indent=1) if as_json else describe_estimate(found))
+        return
     with progress_bar() as progress:
         report = labpoison_core.evaluate(out=out or True, progress=progress, **study)
     if as_json:
         click.echo(json.dumps(report.to_dict(), indent=1))
     else:
         print_report(report)
-    causes = Counter(f"{row.attack} against {row.defense}: {row.error}" for row in report.failures)
-    if causes:
-        lines = (f"{count} of the cells failed, {cause}" for cause, count in causes.items())
-        raise click.ClickException("\n".join(lines))
+    report.raise_failures()
 
 
 @click.command("poison", cls=SeveralValues)
-@options(_ATTACKING)
+@options(f"attack dataset {_ATTACKING} largest-component")
 @click.option("--split", type=int, default=0, show_default=True, help="Which split, from 0.")
 @click.option("--out", type=Path, required=True, metavar="PATH", help="What to write.")
 @click.option("--force", is_flag=True, help="Replace it if it exists.")

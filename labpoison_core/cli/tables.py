@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -12,10 +13,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from labpoison_core.study import PITFALLS
+from labpoison_core.wording import factored, heading, protocol_facts, summary_line
 
 if TYPE_CHECKING:
-    from labpoison_core.results import Report, Summary
+    from labpoison_core.results import Report
+    from labpoison_core.run.timing import Estimate
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: bool) -> None:
@@ -30,51 +32,26 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: 
 
 def print_report(report: Report) -> None:
     """Print one line for each condition. What all of them share goes in a heading."""
-    lines = [_line(summary) for summary in report.summary]
-    shared = [key for key in ("dataset", "defense", "splits") if len({x[key] for x in lines}) == 1]
-    print_heading(report, [f"{key} {lines[0][key]}" for key in shared])
-    columns = list(dict.fromkeys(key for line in lines for key in line if key not in shared))
-    print_table(
-        columns, [[line.get(column, "") for column in columns] for line in lines], wrap=False
-    )
+    shared, lines = factored([summary_line(summary) for summary in report.summary])
+    print(*heading(report, shared), sep="\n")
+    print_table(list(lines[0]), [list(line.values()) for line in lines], wrap=False)
 
 
 def print_heading(report: Report, facts: Sequence[str]) -> None:
     """Print `facts`, and all that a reader must know about how the study was run."""
-    first, protocol = report.rows[0], report.rows[0].settings["protocol"]
-    print(", ".join([*facts, f"knowledge {first.knowledge}", f"seed {protocol['seed']}"]))
-    if first.quick:
-        print("QUICK: a smaller protocol, for a first look only.")
-    if first.pitfalls:
-        named = (f"{key} ({text})" for key, text in PITFALLS.items() if key in first.pitfalls)
-        print("PITFALLS: " + "; ".join(named))
-    if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
-        print(f"{diverged} tuning trials diverged and could not be chosen.")
+    first, *rest = heading(report, protocol_facts(report.rows[0].protocol))
+    print(", ".join([*facts, first]), *rest, sep="\n")
 
 
-def _line(summary: Summary) -> dict[str, str]:
-    aimed = summary.victim not in (None, summary.defense)
-    drop = _points(summary.drop)
-    if summary.drop_interval:
-        drop += " [{}, {}]".format(*map(_points, summary.drop_interval))
-    return {
-        "dataset": summary.dataset,
-        "defense": summary.defense,
-        "attack": summary.attack + (f" (at {summary.victim})" if aimed else ""),
-        "budget": f"{100 * summary.budget:.3g}%",
-        "flips": "-" if summary.flips is None else f"{round(summary.flips, 1):g}",
-        "splits": f"{summary.splits}" + (f" ({summary.failed} failed)" if summary.failed else ""),
-        "clean %": _points(summary.clean_accuracy, summary.clean_accuracy_std),
-        "poisoned %": _points(summary.accuracy, summary.accuracy_std),
-        "drop [95% interval]": drop,
-        **{f"{key.replace('_', ' ')} %": _points(x) for key, x in summary.metrics.items()},
-    }
-
-
-def _points(value: float | None, spread: float | None = None) -> str:
-    if value is None:
-        return "-"
-    return f"{100 * value:.1f}" + ("" if spread is None else f" ± {100 * spread:.1f}")
+def describe_estimate(found: Estimate) -> str:
+    text = f"{found.cells} cells, {found.finished_cells} of them finished. "
+    if not found.jobs:
+        return text + "Nothing is left to compute."
+    time = timedelta(seconds=round(found.core_seconds))
+    text += f"{found.jobs} jobs are left: roughly {time} on one core, to be shared by the workers."
+    if found.untimed:
+        text += f" That leaves out {found.untimed} jobs whose sample failed or took too long."
+    return text
 
 
 @contextmanager

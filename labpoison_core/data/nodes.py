@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from labpoison_core.arrays import Ints
+from labpoison_core.arrays import Arrays, Ints
 from labpoison_core.contracts import Dataset
 from labpoison_core.data.graph import Graph, identity, undirected
 from labpoison_core.errors import DataError
@@ -31,7 +31,8 @@ class NodeDataset(Dataset):
     node_ids
         What the user calls each node.
     roles
-        The split that came with the data, if any: 1 train, 2 validation, 3 test, 0 none.
+        The split that came with the data, if any: 1 train, 2 validation, 3 test, 0 none. Several
+        splits take a row each. Without validation nodes, the defender draws folds.
     labeled
         How many nodes a drawn split labels, if not the usual number.
     notes
@@ -119,6 +120,17 @@ class NodeDataset(Dataset):
             ]
         )
 
+    @property
+    def outline(self) -> Arrays:
+        ids = self.node_ids
+        return {
+            "labels": self.labels,
+            "class_names": np.array(self.class_names),
+            "node_ids": ids.astype(str) if ids.dtype.hasobject else ids,
+            "adj_indptr": self.graph.adjacency.indptr,
+            "adj_indices": self.graph.adjacency.indices,
+        }
+
     def describe(self) -> str:
         graph = self.graph
         facts = [
@@ -130,7 +142,7 @@ class NodeDataset(Dataset):
         if unlabeled := int((self.labels < 0).sum()):
             facts.append(f"{unlabeled} nodes without a label")
         if self.roles is not None:
-            facts.append("its own split")
+            facts.append("its own split" + "s" * (self.roles.ndim > 1))
         return f"{self.name}: " + "; ".join([", ".join(facts), *self.notes])
 
     def subset(self, nodes: Ints, note: str) -> NodeDataset:
@@ -142,7 +154,7 @@ class NodeDataset(Dataset):
             labels=labels,
             class_names=names,
             node_ids=self.node_ids[nodes],
-            roles=None if self.roles is None else self.roles[nodes],
+            roles=None if self.roles is None else self.roles[..., nodes],
             notes=(*self.notes, note),
         )
 

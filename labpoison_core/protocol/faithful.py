@@ -67,6 +67,7 @@ class Faithful(Evaluator["NodeDataset"]):
         poison: Job | None,
     ) -> Job:
         from labpoison_core.protocol import steps
+        from labpoison_core.protocol.splits import draw_split
 
         arguments = {
             "sampling": protocol.sampling(split),
@@ -76,7 +77,14 @@ class Faithful(Evaluator["NodeDataset"]):
             "device": protocol.device,
         }
         needs = _preparation(dataset, protocol, defense, "full")
-        return Job(steps.fit, dataset, arguments, needs | ({"poison": poison} if poison else {}))
+        needs |= {"poison": poison} if poison else {}
+        validating = [part for part in defense.parts if part.validates]
+        repeated = {
+            "trials": "p5" not in protocol.pitfalls and any(p.search_space for p in validating),
+            "folds": draw_split(dataset, protocol.sampling(split)).validation is None,
+        }
+        repeats = tuple(name for name in repeated if defense.validates and repeated[name])
+        return Job(steps.fit, dataset, arguments, needs, repeats)
 
     def export(
         self, dataset: NodeDataset, protocol: Protocol, split: int, poison: Result | None

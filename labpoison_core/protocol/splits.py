@@ -1,6 +1,7 @@
 """Which nodes are labelled."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,16 +35,20 @@ class Split:
     validation: Ints | None = None
 
 
+@lru_cache(maxsize=1)  # Every cell of a split asks for it.
 def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
     """Draw the labelled nodes uniformly, unless the data brings its own split."""
     pitfalls = set(sampling.pitfalls)
     known = np.flatnonzero(dataset.labels >= 0)
     is_own = dataset.roles is not None and not (sampling.labeled or pitfalls & {"p1", "p4"})
     if dataset.roles is not None and is_own:
-        roles = dataset.roles[known]
+        roles = np.atleast_2d(dataset.roles)
+        roles = roles[sampling.split % len(roles), known]
         train, validation, test = (known[roles == role] for role in (TRAIN, VALIDATION, TEST))
     else:
         train, validation, test = map(np.sort, _draw_parts(dataset, known, sampling))
+    if is_own and not len(validation) and "p6" not in pitfalls and len(train) > 1 and len(test):
+        return Split(train, train, test)
     if not (len(train) and len(validation) and len(test)):
         raise DataError(
             f"{dataset.name} gives {len(train)} training, {len(validation)} validation and "

@@ -8,6 +8,7 @@ from labpoison_core.arrays import Arrays, Ints
 from labpoison_core.contracts import Attack, Defense, Knowledge, Predictor
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import LabpoisonError
+from labpoison_core.nn.trainer import TrainedModel
 from labpoison_core.protocol.flips import Flips, check_flips
 from labpoison_core.protocol.folds import draw_half
 from labpoison_core.protocol.knowledge import attacker_view, known_graph
@@ -17,6 +18,8 @@ from labpoison_core.protocol.views import DefenderView
 from labpoison_core.run.jobs import Result
 from labpoison_core.seeds import stream
 from labpoison_core.study import Sampling
+
+KEPT_LOGITS = 1000  # At most this many labelled nodes, and as many test nodes, for figures.
 
 
 def prepare(
@@ -88,6 +91,9 @@ def fit(
         "failed_trials": sum(trial.error is not None for trial in tuned.trials),
     }
     arrays: Arrays = {"test_nodes": split.test, "predictions": predictions.astype(np.int32)}
+    if sampling.split == 0 and isinstance(model := tuned.predictors[0], TrainedModel):
+        nodes = np.r_[_spread(split.labeled), _spread(split.test)]
+        arrays = {**arrays, "logit_nodes": nodes, "logits": model.logits(nodes)}
     return Result(values, arrays, record={"trials": [asdict(trial) for trial in tuned.trials]})
 
 
@@ -114,6 +120,10 @@ def poisoned_labels(dataset: NodeDataset, poison: Result | None) -> Ints:
     if poison is None:
         return dataset.labels
     return Flips(poison.arrays["nodes"], poison.arrays["labels"]).applied_to(dataset.labels)
+
+
+def _spread(nodes: Ints) -> Ints:
+    return nodes[:: -(-len(nodes) // KEPT_LOGITS)]
 
 
 def _predict(predictor: Predictor, nodes: Ints) -> Ints:

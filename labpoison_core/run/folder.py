@@ -5,83 +5,132 @@ import json
 import logging
 import os
 import tempfile
+import time
 import uuid
 import zipfile
+import zlib
+from contextlib import suppress
 from datetime import datetime
-from importlib.metadata import version
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from labpoison_core.arrays import Arrays
+from labpoison_core.contracts import Dataset
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.run.jobs import Job, Result
+from labpoison_core.run.keys import digest
 
 log = logging.getLogger("labpoison")
 
 FORMAT = 1
 MARKER = "run.json"
-_PACKAGES = ("labpoison", "torch", "numpy", "scipy", "optuna")
 
 
 class RunFolder:
-    """``run.json``, ``jobs/KEY.npz``, ``cells/KEY.json`` and the latest ``results.json``.
+    """``run.json``, ``data/``, ``jobs/``, ``cells/`` and the latest ``results.json``.
 
     Files appear whole or not at all, and are named by their content, so a second study in the
     same folder adds to the first.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
         self.path = Path(path)
         marker = self.path / MARKER
         # Looked at first: a run that starts beside this one writes its marker before all else.
         is_used = self.path.is_file() or any(f.suffix != ".partial" for f in self.path.glob("*"))
         if marker.exists():
             _check_format(marker)
+        elif not create:
+            raise LabpoisonError(f"{self.path} is not a run folder: it has no {MARKER}.")
         elif is_used:
             raise LabpoisonError(f"{self.path} is not a run folder. Give a new or empty folder.")
         else:
             self.write_json(MARKER, {"format": FORMAT, "tool": "labpoison"})
-        self.versions = {package: version(package) for package in _PACKAGES}
 
     def load(self, key: str) -> Result | None:
         """Return a finished job's result. A failed or unreadable one is to be run again."""
-        path = self.path / "jobs" / f"{key}.npz"
-        if not path.exists():
+        arrays = self._read_arrays(f"jobs/{key}.npz")
+        about = json.loads(arrays.pop("about.json").tobytes()) if arrays else None
+        if not about or about["error"]:
             return None
-        try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                arrays = dict(stored)
-            about = json.loads(arrays.pop("about.json").tobytes())
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            log.warning("%s is damaged; its job runs again.", path)
-            return None
-        if about["error"]:
-            return None
-        return Result(about["values"], arrays, about["record"], about["seconds"])
+        return Result(
+            about["values"], arrays, about["record"], about["seconds"], None, about["versions"]
+        )
 
     def save(self, job: Job, result: Result) -> None:
+        if result.error and self.load(job.key):
+            return  # A run beside this one had more luck.
         about = {name: value for name, value in vars(result).items() if name != "arrays"}
         arguments = {"dataset": job.dataset.name} | {k: repr(v) for k, v in job.arguments.items()}
-        origin = {"data_hash": job.dataset.fingerprint, "versions": self.versions}
-        text = json.dumps(about | {"arguments": arguments} | origin)
+        text = json.dumps(about | {"arguments": arguments, "data_hash": job.dataset.fingerprint})
         arrays = {**result.arrays, "about.json": np.frombuffer(text.encode(), np.uint8)}
+        self._write_arrays(f"jobs/{job.key}.npz", arrays)
+
+    def load_dataset(self, name: str, data_hash: str | None) -> Arrays:
+        """Return the `Dataset.outline` of a row's data, or nothing if it was not kept."""
+        return self._read_arrays(f"data/{digest([name, data_hash])}.npz")
+
+    def save_dataset(self, dataset: Dataset) -> None:
+        key = digest([dataset.name, dataset.fingerprint])
+        self._write_arrays(f"data/{key}.npz", dataset.outline)
+
+    def load_rows(self) -> list[dict[str, Any]]:
+        """Return every row, in the order in which commands last asked for them."""
+        timed = []
+        for path in self.path.glob("cells/*.json"):
+            try:
+                row = json.loads(path.read_bytes())
+                timed.append((row.pop("written", None) or path.stat().st_mtime, row))
+            except ValueError:
+                log.warning("%s is damaged. Repeat its study with this folder as --out.", path)
+        return [row for _, row in sorted(timed, key=itemgetter(0))]
+
+    def save_row(self, key: str, row: dict[str, Any]) -> None:
+        name = key if row["status"] == "ok" else f"{key}-failed"
+        self.write_json(f"cells/{name}.json", row | {"written": time.time()}, durable=False)
+
+    def write_json(self, name: str, content: Any, *, durable: bool = True) -> None:
+        self._write(name, json.dumps(content, indent=1).encode(), durable=durable)
+
+    def _read_arrays(self, name: str) -> dict[str, Any]:
+        path = self.path / name
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                return dict(stored)
+        except FileNotFoundError:
+            return {}
+        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+            log.warning("%s is damaged, and counts as missing.", path)
+            return {}
+
+    def _write_arrays(self, name: str, arrays: Arrays) -> None:
         content = io.BytesIO()
         np.savez_compressed(content, allow_pickle=False, **arrays)
-        self._write(f"jobs/{job.key}.npz", content.getvalue())
+        self._write(name, content.getvalue())
 
-    def write_json(self, name: str, content: Any) -> None:
-        self._write(name, json.dumps(content, indent=1).encode())
-
-    def _write(self, name: str, content: bytes) -> None:
+    def _write(self, name: str, content: bytes, *, durable: bool = True) -> None:
+        """What is `durable` outlasts a power cut; a row can be made again from its jobs."""
         path = self.path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         try:
-            partial.write_bytes(content)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                if durable:
+                    os.fsync(file.fileno())
             partial.replace(path)
+        except OSError as error:
+            raise LabpoisonError(
+                f"Cannot write to {self.path}: {error.strerror}. What was finished is kept; once "
+                "that is mended, the same command with this folder as --out goes on."
+            ) from None
         finally:
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):
+                partial.unlink()
 
 
 def new_run_path(parent: Path = Path("runs")) -> Path:

@@ -24,6 +24,8 @@ class Result:
         JSON values that go into the rows.
     arrays, record
         NumPy arrays and JSON values that are only kept in the run folder.
+    versions
+        Of the main packages, in the process that computed it.
     """
 
     values: dict[str, Any]
@@ -31,16 +33,21 @@ class Result:
     record: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
     error: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """The call ``function(dataset, **arguments, **needs)``, given the results of `needs`."""
+    """The call ``function(dataset, **arguments, **needs)``, given the results of `needs`.
+
+    `repeats` names the arguments that its time is proportional to, for estimates.
+    """
 
     function: Callable[..., Result]
     dataset: Dataset
     arguments: Mapping[str, Any]
     needs: Mapping[str, Job] = field(default_factory=dict)
+    repeats: tuple[str, ...] = ()
 
     @cached_property
     def key(self) -> str:

@@ -11,6 +11,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
+from labpoison_core.errors import LabpoisonError
+
 log = logging.getLogger("labpoison")
 
 
@@ -55,12 +57,29 @@ def reread_code() -> None:
 
 
 _first_hashes: dict[str, str] = {}
+_latest_hashes: dict[str, str] = {}
+
+
+def source_hashes() -> dict[str, str]:
+    """Return the hash of each package that keys were made from."""
+    return dict(_latest_hashes)
+
+
+def check_sources(expected: dict[str, str]) -> None:
+    """In a worker, refuse to compute with other code than the keys stand for."""
+    for name in expected.keys() & sys.modules.keys():
+        if name not in _first_hashes:
+            _first_hashes[name] = _source_hash(name)
+        if _first_hashes[name] != expected[name]:
+            raise LabpoisonError(
+                f"Its copy of {name} differs from the study's. Give all the same code, and restart."
+            )
 
 
 @cache
 def _package_hash(name: str) -> str:
     """After an edit, nothing says which code this process runs, so no result may be shared."""
-    found = _source_hash(name)
+    found = _latest_hashes[name] = _source_hash(name)
     if _first_hashes.setdefault(name, found) == found:
         return found
     log.warning("%s was edited: until Python restarts, none of its results is reused.", name)

@@ -1,13 +1,17 @@
 """Compute jobs in an order that respects their needs, knowing nothing of what is in them."""
 
 import heapq
+import time
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
 
+from labpoison_core.run.compute import finished
 from labpoison_core.run.folder import RunFolder
 from labpoison_core.run.jobs import Job, Result
 from labpoison_core.run.workers import workers
+
+BACKLOG = 1000  # Jobs on a cluster at once. One that scales itself must see work waiting.
 
 
 class Runner:
@@ -38,27 +42,44 @@ class Runner:
             self._add(need)
         self.pending[job.key] = job
 
-    def run(self, processes: int) -> Generator[str, None, None]:
-        """Compute the pending jobs, and yield the key of each once its result is stored."""
-        jobs = list(self.pending.values())
+    def run(
+        self, processes: int, scheduler: str | None = None, seconds: float | None = None
+    ) -> Generator[str, None, None]:
+        """Compute the pending jobs, and yield the key of each once its result is stored.
+
+        They run on Dask if there is a `scheduler`. After `seconds`, the rest are given up.
+        """
+        if not (jobs := list(self.pending.values())):
+            return
         position = {job.key: index for index, job in enumerate(jobs)}
         order: TopologicalSorter[int] = TopologicalSorter()
         for index, job in enumerate(jobs):
             order.add(index, *(position[n.key] for n in job.needs.values() if n.key in position))
         order.prepare()
-        processes = min(processes, len(jobs))
+        datasets = {job.dataset.fingerprint: job.dataset for job in jobs}
+        if scheduler:
+            from labpoison_core.run.cluster import cluster
+
+            crew, at_once = cluster(scheduler, datasets), BACKLOG
+        else:
+            at_once = min(processes, len(jobs))
+            crew = workers(at_once if at_once > 1 or seconds else 0, datasets)
+        deadline = seconds and time.monotonic() + seconds
         ready: list[int] = []
         running: dict[Future[Result], int] = {}
-        with workers(processes, {job.dataset.fingerprint: job.dataset for job in jobs}) as submit:
+        with crew as submit:
             while order.is_active():
                 for index in order.get_ready():
                     heapq.heappush(ready, index)
                 # Earliest first, a few at a time: cells finish steadily, so time left is known.
-                while ready and len(running) < processes:
+                while ready and len(running) < at_once:
                     index = heapq.heappop(ready)
                     needs = {name: self.results[n.key] for name, n in jobs[index].needs.items()}
                     running[_failure_of(needs.values()) or submit(jobs[index], needs)] = index
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                done = wait(running, deadline and deadline - time.monotonic(), FIRST_COMPLETED).done
+                if not done:
+                    return
+                for future in done:
                     index = running.pop(future)
                     self._store(jobs[index], future)
                     order.done(index)
@@ -71,9 +92,4 @@ class Runner:
 
 
 def _failure_of(needs: Iterable[Result]) -> Future[Result] | None:
-    for need in needs:
-        if need.error:
-            future: Future[Result] = Future()
-            future.set_result(Result({}, error=need.error))
-            return future
-    return None
+    return next((finished(Result({}, error=need.error)) for need in needs if need.error), None)

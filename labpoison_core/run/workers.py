@@ -1,27 +1,20 @@
-"""Where jobs are computed: in this process, or in one single-threaded process a core."""
+"""Compute jobs in this process, or in one single-threaded process a core."""
 
-import json
 import os
-import pickle
 import signal
 import threading
 import time
-import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from queue import SimpleQueue
 from typing import Any
 
-import cloudpickle
 import loky
 
 from labpoison_core.contracts import Dataset
-from labpoison_core.errors import describe
+from labpoison_core.run.compute import Submit, compute, compute_packed, finished, pack
 from labpoison_core.run.jobs import Job, Result
-
-Submit = Callable[[Job, Mapping[str, Result]], Future[Result]]
 
 ATTEMPTS = 2
 _ENVIRONMENT = {
@@ -36,8 +29,8 @@ _datasets: dict[str, Dataset] = {}  # In a worker: sent once, by fingerprint.
 
 @contextmanager
 def workers(count: int, datasets: Mapping[str, Dataset]) -> Iterator[Submit]:
-    """Yield a function that starts a job. On an error or Ctrl-C the workers are killed."""
-    if count <= 1:
+    """Yield a function that starts a job, here if `count` is 0. On leaving, workers are killed."""
+    if not count:
         yield _run_here
         return
     crew, idle = [_Worker(datasets) for _ in range(count)], SimpleQueue[_Worker]()
@@ -71,7 +64,7 @@ class _Worker:
         return loky.ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=_ENVIRONMENT)
 
     def run(self, job: Job, needs: Mapping[str, Result]) -> Result:
-        call = cloudpickle.dumps((job.function, {**job.arguments, **needs}))
+        call = pack(job, needs)
         for _ in range(ATTEMPTS):
             try:
                 with self.lock:
@@ -105,31 +98,8 @@ def _exit_with(runner: int) -> None:
 
 
 def _run_here(job: Job, needs: Mapping[str, Result]) -> Future[Result]:
-    future: Future[Result] = Future()
-    future.set_result(_compute(job.function, job.dataset, {**job.arguments, **needs}))
-    return future
+    return finished(compute(job.function, job.dataset, {**job.arguments, **needs}))
 
 
 def _run_in_worker(call: bytes, fingerprint: str) -> Result:
-    try:
-        function, arguments = pickle.loads(call)
-    except Exception as error:
-        return Result({}, error=f"A worker could not load its job. {describe(error)}")
-    return _compute(function, _datasets[fingerprint], arguments)
-
-
-def _compute(
-    function: Callable[..., Result], dataset: Dataset, arguments: Mapping[str, Any]
-) -> Result:
-    from labpoison_core.nn.state import one_core
-
-    with one_core():
-        start = time.perf_counter()
-        try:
-            result = function(dataset, **arguments)
-            # Through JSON, so that a fresh result equals one read back from the run folder.
-            values, record = json.loads(json.dumps([result.values, result.record]))
-            result = replace(result, values=values, record=record)
-        except Exception as error:
-            result = Result({}, record={"traceback": traceback.format_exc()}, error=describe(error))
-        return replace(result, seconds=time.perf_counter() - start)
+    return compute_packed(call, lambda: _datasets[fingerprint])

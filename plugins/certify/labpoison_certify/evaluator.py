@@ -54,7 +54,7 @@ class Certify(Faithful):
             )
         job = super().fit_job(dataset, protocol, split, defense, poison)
         arguments = {"sampling": protocol.sampling(split), "defense": defense.untuned()}
-        return replace(job, function=certified_fit, arguments=arguments)
+        return replace(job, function=certified_fit, arguments=arguments, repeats=())
 
 
 def certified_fit(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labpoison_core import Dataset, DatasetSource, hookimpl
+from labpoison_core import Dataset, DatasetSource, Imported, Protocol, hookimpl
 from labpoison_rl.attacks import (
     GraphLabelFlip,
     GraphRandom,
@@ -34,6 +34,14 @@ def labpoison_evaluators() -> list[type[GraphEvaluator]]:
 @hookimpl
 def labpoison_datasets() -> list[type[DatasetSource]]:
     return [MiniGC, MiniGCLarge, MUTAG, PROTEINS, TU]
+
+
+@hookimpl
+def labpoison_read_poison(path: Path, dataset: Dataset, protocol: Protocol) -> Imported | None:
+    from labpoison_rl.data import GraphDataset
+    from labpoison_rl.replay import read_poison
+
+    return read_poison(path, dataset, protocol) if isinstance(dataset, GraphDataset) else None
 
 
 @hookimpl

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from labpoison_core import DataError, Dataset, Ints, digest
+from labpoison_core import Arrays, DataError, Dataset, Ints, digest
 from labpoison_rl.sample import Sample
 
 
@@ -79,6 +79,10 @@ class GraphDataset(Dataset):
     def fingerprint(self) -> str:
         graphs = [[g.size, g.toggled, g.clique, g.features] for g in self.items.graphs]
         return digest([graphs, self.items.labels, self.sizes])
+
+    @property
+    def outline(self) -> Arrays:
+        return {"labels": self.items.labels, "class_names": np.array(self.class_names)}
 
     def describe(self) -> str:
         sizes, features = [g.size for g in self.items.graphs], self.items.graphs[0].features

@@ -69,7 +69,8 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
         from labpoison_rl import steps
 
         arguments = self._shared(protocol, split) | {"defense": defense, "repeats": protocol.folds}
-        return Job(steps.fit, dataset, arguments, {"poison": poison} if poison else {})
+        needs = {"poison": poison} if poison else {}
+        return Job(steps.fit, dataset, arguments, needs, repeats=("repeats",))
 
     def export(
         self, dataset: GraphDataset, protocol: Protocol, split: int, poison: Result | None

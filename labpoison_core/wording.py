@@ -1,0 +1,83 @@
+"""Results as text, the same in every kind of table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from labpoison_core.study import PITFALLS, Protocol
+
+if TYPE_CHECKING:
+    from labpoison_core.results import Report, Summary
+
+_PROTOCOL = ("knowledge", "seed", "trials", "folds", "labeled", "device", "pitfalls", "quick")
+_FACTS = ("dataset", "defense", "splits", *_PROTOCOL)
+_USUAL = Protocol().settings
+
+
+def summary_line(summary: Summary) -> dict[str, str]:
+    aimed = summary.victim not in (None, summary.defense)
+    return {
+        "dataset": summary.dataset,
+        "defense": summary.defense,
+        "attack": summary.attack + (f" (at {summary.victim})" if aimed else ""),
+        "budget": percent(summary.budget),
+        "flips": "-" if summary.flips is None else f"{round(summary.flips, 1):g}",
+        "splits": f"{summary.splits}" + (f" ({summary.failed} failed)" if summary.failed else ""),
+        **protocol_facts(summary.protocol),
+        "clean %": points(summary.clean_accuracy, summary.clean_accuracy_std),
+        "poisoned %": points(summary.accuracy, summary.accuracy_std),
+        "drop [95% interval]": points(summary.drop, summary.drop_interval),
+        **{f"{key.replace('_', ' ')} %": points(x) for key, x in summary.metrics.items()},
+    }
+
+
+def protocol_facts(protocol: Mapping[str, Any]) -> dict[str, str]:
+    """Return the threat model, the seed, and whatever departs from the faithful protocol."""
+    facts = {key: str(protocol[key]) for key in ("knowledge", "seed")}
+    for key in _PROTOCOL:
+        if (value := protocol[key]) and value != _USUAL[key]:
+            facts[key] = " ".join(value) if key == "pitfalls" else str(value).replace("True", "yes")
+    return facts
+
+
+def factored(lines: Sequence[Mapping[str, str]]) -> tuple[dict[str, str], list[dict[str, str]]]:
+    """Take out the facts that all the lines share, and give each line every other column."""
+    columns: list[str] = []
+    for keys in dict.fromkeys(tuple(line) for line in lines):
+        for before, key in zip((None, *keys), keys, strict=False):
+            if key not in columns:
+                columns.insert(columns.index(before) + 1 if before else 0, key)
+    shared = {
+        key: lines[0][key]
+        for key in columns
+        if key in _FACTS and len({line.get(key) for line in lines}) == 1
+    }
+    return shared, [{c: line.get(c, "") for c in columns if c not in shared} for line in lines]
+
+
+def heading(report: Report, facts: Mapping[str, str]) -> list[str]:
+    """Return a line of `facts`, and a line for each thing that a reader must be warned of."""
+    lines = [", ".join(f"{k} {v}" for k, v in facts.items() if k not in ("pitfalls", "quick"))]
+    if any(row.quick for row in report.rows):
+        lines.append("QUICK: a smaller protocol, for a first look only.")
+    if pitfalls := {pitfall for row in report.rows for pitfall in row.pitfalls}:
+        named = (f"{key} ({text})" for key, text in PITFALLS.items() if key in pitfalls)
+        lines.append("PITFALLS: " + "; ".join(named))
+    if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
+        lines.append(f"{diverged} tuning trials diverged and could not be chosen.")
+    return lines
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def points(value: float | None, spread: float | tuple[float, float] | None = None) -> str:
+    """Write a share in percentage points, with its standard deviation or its interval."""
+    if value is None:
+        return "-"
+    text = f"{100 * value:z.1f}"
+    if isinstance(spread, tuple):
+        return f"{text} [{points(spread[0])}, {points(spread[1])}]"
+    return text if spread is None else f"{text} ± {points(spread)}"

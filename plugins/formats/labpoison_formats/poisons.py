@@ -1,0 +1,128 @@
+"""Read label poisons that were made elsewhere."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labpoison_core import (
+    TEST,
+    TRAIN,
+    Attack,
+    AttackerView,
+    DataError,
+    Flips,
+    Imported,
+    Ints,
+    NodeDataset,
+    Protocol,
+    as_text,
+    digest,
+    draw_split,
+)
+from labpoison_formats.tables import Table, read_table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay(Attack):
+    """Make the flips of a file. `poisons` holds them, by a hash of each split's nodes."""
+
+    name = "replay"
+    path: str
+    poisons: dict[str, tuple[list[int], list[int]]]
+
+    @property
+    def label(self) -> str:
+        return self.path
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"path": self.path}
+
+    def propose(self, view: AttackerView, flips: int, rng: np.random.Generator) -> Flips:
+        nodes, labels = self.poisons[digest(view.train_nodes.tolist())]
+        return Flips(np.array(nodes, int), np.array(labels, int))
+
+
+def read_poison(path: Path, dataset: NodeDataset, protocol: Protocol) -> Imported:
+    """Read a file, or a folder with a file for each split."""
+    files = sorted(path.glob("[!.]*.csv"), key=lambda file: (len(file.name), file.name))
+    if not (files := files if path.is_dir() else [path]):
+        raise DataError(f"{path} holds no .csv file.")
+    read = [_read(file, dataset, protocol) for file in files]
+    sets = [nodes.tolist() for nodes, _ in read]
+    for file, nodes in zip(files, sets, strict=True):
+        if (first := files[sets.index(nodes)]) != file:
+            raise DataError(f"{first} and {file} are one split. Give each as its own --poison.")
+
+    drawn = [draw_split(dataset, protocol.sampling(i)) for i in range(protocol.splits)]
+    known = [split.labeled.tolist() for split in drawn]
+    if all(nodes in known for nodes in sets):
+        splits = [known.index(nodes) for nodes in sets]
+        sets = [drawn[split].poisonable.tolist() for split in splits]
+    elif protocol.labeled or {"p1", "p4", "p6"} & set(protocol.pitfalls):
+        raise DataError(
+            f"The nodes of {path} are not those of any split drawn here. Give the --seed that made "
+            "it, or drop --labeled and --pitfall to make them the labelled set."
+        )
+    else:
+        splits, dataset = list(range(len(sets))), _labeled_at(dataset, sets)
+    poisons = {
+        digest(nodes): (flips.nodes.tolist(), flips.labels.tolist())
+        for nodes, (_, flips) in zip(sets, read, strict=True)
+    }
+    return Imported(
+        dataset=dataset,
+        splits=tuple(splits),
+        attack=Replay(path=str(path), poisons=poisons),
+        flips=max(len(flips) for _, flips in read),
+    )
+
+
+def _labeled_at(dataset: NodeDataset, sets: list[list[int]]) -> NodeDataset:
+    roles = np.full((len(sets), dataset.size), TEST)
+    for split, nodes in enumerate(sets):
+        roles[split, nodes] = TRAIN
+    return replace(dataset, roles=roles, name=f"{dataset.name} (splits {digest(sets)[:6]})")
+
+
+def _read(file: Path, dataset: NodeDataset, protocol: Protocol) -> tuple[Ints, Flips]:
+    """Return the file's nodes, sorted, and its flips."""
+    rows, classes = _positions(dataset.node_ids), _positions(dataset.class_names)
+    table = read_table(file).headed(rows.__contains__)
+    names = ["node", "label", "poisoned_label"] if table.has_header else ["1", "2", "3"]
+    if not set(names) <= set(table.columns):
+        raise DataError(
+            f"{file} needs the columns node, label and poisoned_label, and has: "
+            f"{', '.join(table.columns)}."
+        )
+    nodes = _look_up(table, names[0], rows, f"node of {dataset.name}")
+    old, new = (_look_up(table, name, classes, f"class of {dataset.name}") for name in names[1:])
+    for broken, what in (
+        (np.bincount(nodes)[nodes] > 1, "is there twice. Keep one row."),
+        (old != dataset.labels[nodes], f"has another label in {dataset.name}. Is it that data?"),
+    ):
+        if broken.any():
+            raise DataError(f"{file}: node {dataset.node_ids[nodes[broken][0]]} {what}")
+    marked = table.text("pitfalls")[0].as_py() or "" if "pitfalls" in table.columns else ""
+    if not set(marked.split()) <= set(protocol.pitfalls):
+        raise DataError(f"{file} was made under pitfalls. Add --pitfall {marked}.")
+    return np.sort(nodes), Flips(nodes[old != new], new[old != new])
+
+
+def _positions(names: Iterable[object]) -> dict[str, int]:
+    exact = {str(name).strip(): index for index, name in enumerate(names)}
+    return {str(as_text(name)): index for name, index in exact.items()} | exact
+
+
+def _look_up(table: Table, name: str, positions: Mapping[str, int], what: str) -> Ints:
+    cells = table.text(name).to_pylist()
+    for row, cell in enumerate(cells, 1):
+        if cell not in positions:
+            raise DataError(
+                f"{table.path}, data row {row}: '{cell or ''}' in column {name} is no {what}. "
+                f"Write it as the data does, like '{next(iter(positions))}'."
+            )
+    return np.array([positions[cell] for cell in cells])

@@ -1,0 +1,143 @@
+"""A table from CSV, TSV or Parquet, with every text cell as it was written."""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from labpoison_core import DataError, suggest
+
+Column: TypeAlias = Any  # An Arrow array.
+
+MAX_BYTES = 2**33
+MAX_CELLS = 10**9
+TITLE_ROWS = 20
+NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
+ID_NAME = re.compile(r"(.*_)?(id|idx|index|node|nodeid|vertex|name)|__index_level_0__")
+
+# DuckDB finds the separator and the line ends. Its other guesses are off, as each can lose
+# data: types (007), comments (#N/A), quotes ('tis), and skipping all rows before a longer one.
+_CSV = """FROM read_csv($path, all_varchar = true, header = false, comment = '', quote = '"',
+    escape = '"', null_padding = true, parallel = false{})"""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns by `plain` name. Without a header they are named 1, 2, ...; empty cells are null."""
+
+    path: Path
+    columns: dict[str, Column]
+    has_header: bool
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def named(self, name: str) -> str:
+        """Return the key of the column that a user names."""
+        if plain(name) not in self.columns:
+            raise DataError(f"{self.path} has no column '{name}'. {suggest(name, self.columns)}")
+        return plain(name)
+
+    def first_of(self, names: Iterable[str]) -> str | None:
+        return next((name for name in names if name in self.columns), None)
+
+    def text(self, name: str) -> Column:
+        try:
+            return self.columns[name].cast(pa.string())
+        except pa.ArrowException:
+            raise DataError(
+                f"{self.path}: column '{name}' holds neither text nor numbers."
+            ) from None
+
+    def headed(self, is_node: Callable[[str], bool]) -> Table:
+        """Split off title and header: the rows above the data, which name no node of the graph."""
+        if self.has_header:
+            return self
+        start, header = 0, None
+        for index in range(min(len(self), TITLE_ROWS)):
+            row = [column[index].as_py() for column in self.columns.values()]
+            if row[0] and is_node(row[0]):
+                break
+            if any(row[1:]) and self._is_header(row, is_node, is_first=header is None):
+                start, header = index + 1, row
+            elif index == start and header is None and len(row) > 1 and not any(row[1:]):
+                start += 1
+        if start == len(self):
+            raise DataError(f"{self.path} has no rows of data.")
+        columns = [column[start:] for column in self.columns.values()]
+        return _table(self.path, columns, header)
+
+    def _is_header(self, row: list[Any], is_node: Callable[[str], bool], is_first: bool) -> bool:
+        if is_first and (not row[0] or ID_NAME.fullmatch(plain(row[0]))):
+            return True
+        return bool(row[0]) and not any(
+            re.match(NUMBER, cell) or is_node(cell) or pc.sum(pc.equal(column, cell)).as_py() > 1
+            for cell, column in zip(row, self.columns.values(), strict=True)
+            if cell
+        )
+
+
+def plain(name: str) -> str:
+    """Return a column's name without regard to case and spacing."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def read_table(path: Path) -> Table:
+    """Read a file, less its empty rows. The header of a text file is left to `Table.headed`."""
+    check_size(path)
+    try:
+        if path.suffix.lower() == ".parquet":
+            about = pyarrow.parquet.read_metadata(path)
+            if max(about.num_rows, 1) * about.num_columns > MAX_CELLS:
+                raise DataError(f"{path} has more than the limit of {MAX_CELLS:,} cells.")
+            stored = pyarrow.parquet.read_table(path)
+            return _table(path, stored.columns, stored.column_names)
+        query = _CSV.format(", delim = ' '" if path.suffix.lower() == ".edgelist" else "")
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as engine:
+            where = {"path": glob.escape(str(path.absolute()))}
+            cells = engine.sql(query, params=where).to_arrow_table().columns
+    except (duckdb.Error, pa.ArrowException) as error:
+        cause = re.split(r"Possible|The search space", " ".join(str(error).split()))[0][:300]
+        raise DataError(
+            f"Cannot read {path} as a table: {cause.strip()} Save it as Parquet, or as CSV in "
+            "UTF-8 with one kind of line end and with every quote closed."
+        ) from None
+    for index, column in enumerate(cells):
+        trimmed = pc.utf8_trim_whitespace(column)
+        cells[index] = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+    if all(column.null_count for column in cells):
+        filled = reduce(pc.or_, map(pc.is_valid, cells))
+        cells = [column.filter(filled) for column in cells]
+    return _table(path, cells, None)
+
+
+def check_size(path: Path, limit: int = MAX_BYTES) -> None:
+    if not path.is_file():
+        raise DataError(f"There is no file {path}.")
+    if path.stat().st_size > limit:
+        raise DataError(f"{path} is larger than the limit of {limit >> 20:,} MiB for its format.")
+
+
+def _table(path: Path, columns: list[Column], header: list[Any] | None) -> Table:
+    named: dict[str, Column] = {}
+    for number, column in enumerate(columns, 1):
+        title = header[number - 1] if header else None
+        if not title and column.null_count == len(column):
+            continue  # Left by a separator at the end of each row.
+        name = plain(title) if title else f"unnamed_{number}" if header else str(number)
+        if name in named:
+            raise DataError(f"{path} has two columns called '{name}'. Rename one.")
+        named[name] = column
+    if not named or not len(columns[0]):
+        raise DataError(f"{path} is empty. Give a file with at least one row of data.")
+    return Table(path, named, header is not None)

@@ -1,0 +1,58 @@
+"""Read graph poisons that were made elsewhere."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from numpy.random import Generator
+
+from labpoison_core import DataError, Imported, Protocol
+from labpoison_rl.contracts import GraphAttack, GraphAttackerView
+from labpoison_rl.data import GraphDataset
+from labpoison_rl.edits import Edit, GraphPoison, Trigger
+from labpoison_rl.steps import draw_split
+
+
+@dataclass(frozen=True)
+class _File:
+    dataset_rows: list[int]
+    edits: tuple[Edit, ...]
+    trigger: Trigger | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay(GraphAttack):
+    """Make the edits of a file."""
+
+    name = "replay"
+    path: str
+    poison: Any
+
+    @property
+    def label(self) -> str:
+        return self.path
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"path": self.path}
+
+    def propose(self, view: GraphAttackerView, flips: int, rng: Generator) -> GraphPoison:
+        return self.poison
+
+
+def read_poison(path: Path, dataset: GraphDataset, protocol: Protocol) -> Imported:
+    """Read ``poison.json``, or the folder that holds it."""
+    file = path / "poison.json" if path.is_dir() else path
+    try:
+        read = msgspec.json.decode(file.read_text("utf-8-sig"), type=_File)
+    except (OSError, ValueError, msgspec.MsgspecError) as error:
+        raise DataError(f"{file} is no poison of graphs: {error}.") from None
+    for split in range(protocol.splits):
+        if draw_split(dataset, protocol.sampling(split)).train.tolist() == read.dataset_rows:
+            attack = Replay(path=str(path), poison=GraphPoison(read.edits, read.trigger))
+            return Imported(dataset=dataset, splits=(split,), attack=attack, flips=len(read.edits))
+    raise DataError(
+        f"The graphs of {file} are not the training set of any split of {dataset.name} drawn here. "
+        "Give the --dataset, --seed and --labeled that made it."
+    )
