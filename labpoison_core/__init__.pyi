@@ -63,6 +63,7 @@ from .nn.sparse import SparseMatrix as SparseMatrix
 from .nn.state import seeded as seeded
 from .nn.trainer import TrainedModel as TrainedModel
 from .nn.trainer import train as train
+from .protocol.budget import Budget as Budget
 from .protocol.export import PoisonedLabels as PoisonedLabels
 from .protocol.faithful import Faithful as Faithful
 from .protocol.flips import Flips as Flips
@@ -97,6 +98,7 @@ from .spreadsheet import as_text as as_text
 from .spreadsheet import write_csv as write_csv
 from .study import Protocol as Protocol
 from .study import Sampling as Sampling
+from .wording import condition_line as condition_line
 from .wording import factored as factored
 from .wording import heading as heading
 from .wording import percent as percent

@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -28,6 +28,12 @@ class Condition:
     knowledge: str
     pitfalls: list[str]
     quick: bool
+
+    @property
+    def aimed_attack(self) -> str:
+        """The attack, with its victim where that is not the defence."""
+        is_aside = self.victim not in (None, self.defense)
+        return f"{self.attack} (at {self.victim})" if is_aside else self.attack
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +80,15 @@ class Row(Condition):
     def group(self) -> str:
         """Equal for the rows that are averaged together."""
         return repr([_condition(self), self.protocol])
+
+    def without_attack(self) -> "Row":
+        """Return the clean baseline's row, as far as this one knows it."""
+        if self.attack == "none":
+            return self
+        nothing: dict[str, Any] = {"budget": 0.0, "flips": 0, "flips_allowed": 0, "victim": None}
+        nothing |= {"attack_seconds": 0.0, "defense_seconds": 0.0, "metrics": {}, "details": {}}
+        jobs = dict.fromkeys(("fit", "clean"), self.jobs["clean"])
+        return replace(self, attack="none", accuracy=self.clean_accuracy, jobs=jobs, **nothing)
 
     @classmethod
     def of(cls, cell: Cell, results: Mapping[str, Result]) -> "Row":
@@ -174,13 +189,17 @@ class Report:
     def failures(self) -> list[Row]:
         return [row for row in self.rows if row.status == "failed"]
 
-    def raise_failures(self) -> None:
-        """Raise `LabpoisonError`, with a line for each cause, if any cell failed."""
+    @property
+    def causes(self) -> list[str]:
+        """A line for each reason that cells failed."""
         causes = Counter(
             f"{row.attack} against {row.defense}: {row.error}" for row in self.failures
         )
-        if lines := [f"{count} of the cells failed, {cause}" for cause, count in causes.items()]:
-            raise LabpoisonError("\n".join(lines))
+        return [f"{count} of the cells failed, {cause}" for cause, count in causes.items()]
+
+    def raise_failures(self) -> None:
+        if self.failures:
+            raise LabpoisonError("\n".join(self.causes))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``eval --json`` prints."""

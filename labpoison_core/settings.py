@@ -3,6 +3,7 @@
 import copyreg
 import difflib
 import inspect
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
 from functools import cache, partial
@@ -73,12 +74,12 @@ class Settings:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Every setting, in a form that JSON can hold."""
+        """Every setting, as it reads back from JSON."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         for key, value in values.items():
             if isinstance(value, Method):
                 values[key] = {"name": value.name, **value.settings}
-        return cast("dict[str, Any]", msgspec.to_builtins(values, enc_hook=repr))
+        return json.loads(json.dumps(msgspec.to_builtins(values, enc_hook=repr)))
 
 
 @dataclass(frozen=True, kw_only=True)

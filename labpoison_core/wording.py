@@ -11,20 +11,26 @@ if TYPE_CHECKING:
     from labpoison_core.results import Report, Summary
 
 _PROTOCOL = ("knowledge", "seed", "trials", "folds", "labeled", "device", "pitfalls", "quick")
-_FACTS = ("dataset", "defense", "splits", *_PROTOCOL)
+_FACTS = ("dataset", "defense", "splits", "evaluator", "measure", *_PROTOCOL)
 _USUAL = Protocol().settings
 
 
-def summary_line(summary: Summary) -> dict[str, str]:
-    aimed = summary.victim not in (None, summary.defense)
+def condition_line(summary: Summary) -> dict[str, str]:
     return {
         "dataset": summary.dataset,
         "defense": summary.defense,
-        "attack": summary.attack + (f" (at {summary.victim})" if aimed else ""),
+        "attack": summary.aimed_attack,
         "budget": percent(summary.budget),
-        "flips": "-" if summary.flips is None else f"{round(summary.flips, 1):g}",
         "splits": f"{summary.splits}" + (f" ({summary.failed} failed)" if summary.failed else ""),
+        "evaluator": summary.evaluator,
         **protocol_facts(summary.protocol),
+    }
+
+
+def summary_line(summary: Summary) -> dict[str, str]:
+    return {
+        **condition_line(summary),
+        "flips": "-" if summary.flips is None else f"{round(summary.flips, 1):g}",
         "clean %": points(summary.clean_accuracy, summary.clean_accuracy_std),
         "poisoned %": points(summary.accuracy, summary.accuracy_std),
         "drop [95% interval]": points(summary.drop, summary.drop_interval),

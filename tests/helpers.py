@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from labpoison_core import GCN, DefenderView, Field, Sampling
+from labpoison_core import GCN, DefenderView, Field, Sampling, evaluate
 from labpoison_core.protocol.knowledge import attacker_view
 from labpoison_core.protocol.splits import draw_split
 
@@ -41,6 +41,12 @@ def with_other_test_labels(dataset):
     labels, test = dataset.labels.copy(), split_of(dataset).test
     labels[test] = (labels[test] + 1) % dataset.num_classes
     return replace(dataset, labels=labels)
+
+
+def count_jobs(dataset, **options):
+    totals = []
+    report = evaluate(dataset, progress=lambda _, total: totals.append(total), **BRIEF | options)
+    return totals[0], report
 
 
 def untimed(report):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF, SMALL, untimed
+from helpers import BRIEF, SMALL, count_jobs, untimed
 
 from labpoison_core import Attack, Flips, LabpoisonError, evaluate, poison
 from labpoison_core.run.folder import RunFolder
@@ -37,12 +37,6 @@ def test_the_callers_state_is_left_alone(small):
     evaluate(small, attack=ATTACKS, **BRIEF)
     assert state() == before
     assert not list(Path().iterdir())
-
-
-def count_jobs(dataset, **options):
-    totals = []
-    report = evaluate(dataset, progress=lambda _, total: totals.append(total), **BRIEF | options)
-    return totals[0], report
 
 
 def test_a_run_folder_is_added_to_and_never_recomputed(small):

@@ -1,0 +1,49 @@
+"""The figures of both papers, for whichever of them a run folder has the material."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from textwrap import fill
+
+from labpoison_core import LabpoisonError, Report, heading, suggest
+from labpoison_report.comparison import all_series
+from labpoison_report.figures import damage, labels, rewards
+from labpoison_report.figures.canvas import Plot, Subject, style
+
+__all__ = ["draw", "style"]
+
+log = logging.getLogger("labpoison")
+
+_DRAWINGS = (
+    damage.drops,
+    damage.winners,
+    labels.confusion,
+    labels.embedding,
+    labels.agreement,
+    labels.frequencies,
+    rewards.learning,
+    rewards.regression,
+)
+
+
+def draw(report: Report, defense: str | None, budget: float) -> Iterator[tuple[str, Plot]]:
+    """Yield each figure with the name of its dataset."""
+    if defense and defense not in (names := {row.defense for row in report.rows}):
+        raise LabpoisonError(f"No row has the defence '{defense}'. {suggest(defense, names)}")
+    datasets = defaultdict(list)
+    for each in all_series(report):
+        datasets[each.summary.dataset, each.rows[0].data_hash].append(each)
+    for (dataset, _), series in datasets.items():
+        present = [each.summary.defense for each in series]
+        shown = next(name for name in (defense, "gcn", present[0]) if name and name in present)
+        subject = Subject(report, series, shown, budget)
+        _, *warnings = heading(Report([row for each in series for row in each.rows]), {})
+        for drawing in _DRAWINGS:
+            try:
+                plot = drawing(subject)
+            except KeyError as missing:
+                log.warning("A figure of %s is left out: the folder lacks %s.", dataset, missing)
+                continue
+            if plot:
+                plot.figure.suptitle("\n".join([dataset, *map(fill, warnings)]), fontsize=9)
+                yield dataset, plot

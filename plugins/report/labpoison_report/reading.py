@@ -1,0 +1,91 @@
+"""Results from a run folder."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from labpoison_core import Arrays, LabpoisonError, Report, Result, Row, RunFolder
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+log = logging.getLogger("labpoison")
+
+
+class _Jobs(Mapping[str, Result]):
+    """The folder's finished jobs, read when asked for."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+
+    def __getitem__(self, key: str) -> Result:
+        if (result := self.folder.load(key)) is None:
+            raise KeyError(key)
+        return result
+
+    def __iter__(self) -> Iterator[str]:
+        return (path.stem for path in self.folder.path.glob("jobs/*.npz"))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def read_run(path: str | PathLike[str]) -> Report:
+    """Return the rows of every study in a run folder, finished or not.
+
+    Where a condition was run again after its data or code changed, only the later rows count.
+    """
+    folder = RunFolder(path, create=False)
+    stored = [(row.group, row) for row in (Row(**fields) for fields in folder.load_rows())]
+    if not stored:
+        raise LabpoisonError(f"{path} holds no finished cell yet.")
+    latest = {group: row.revision for group, row in stored}
+    current = [(group, row) for group, row in stored if row.revision == latest[group]]
+    if outdated := len(stored) - len(current):
+        log.info("%d rows are left out: they were run again with other data or code.", outdated)
+    cells: dict[tuple[str, int], Row] = {}
+    for group, row in current:
+        if row.status == "ok" or (group, row.split) not in cells:
+            cells[group, row.split] = row
+    rows = sorted(cells.values(), key=_place)
+    return Report(rows, folder.path, _Jobs(folder))
+
+
+def _place(row: Row) -> tuple[Any, ...]:
+    methods = row.defense, row.attack != "none", row.attack, row.victim or ""
+    return row.dataset, row.evaluator, repr(row.protocol), methods, row.budget, row.split
+
+
+def stored_data(report: Report, row: Row) -> Arrays:
+    """Return the labels and edges of a row's data, or nothing if the folder lacks them."""
+    if report.folder is None:
+        return {}
+    return RunFolder(report.folder, create=False).load_dataset(row.dataset, row.data_hash)
+
+
+def analyses(report: Report, rows: list[Row]) -> list[dict[str, Any]]:
+    """Return what an agent recorded about its episodes on each split."""
+    played = (row for row in rows if "episode_reward" in row.metrics)
+    records = (report.results[row.jobs["poison"]].record.get("analyses") for row in played)
+    return [found for found in records if found]
+
+
+def record(item: Any) -> dict[str, Any]:
+    """Flatten a `Row` or a `Summary` to named numbers and text."""
+    flat = dict(vars(item)) | item.protocol | item.metrics
+    flat |= {f"chosen_{key}": x for key, x in flat.get("details", {}).get("chosen", {}).items()}
+    if "drop_interval" in flat:
+        flat["drop_low"], flat["drop_high"] = flat.pop("drop_interval") or (None, None)
+    flat["pitfalls"] = " ".join(item.pitfalls)
+    return {key: value for key, value in flat.items() if not isinstance(value, dict)}
+
+
+def to_frame(results: Report | str | PathLike[str], *, summary: bool = False) -> DataFrame:
+    """Return the rows of a report or a run folder, or their `summary`, as a pandas DataFrame."""
+    from pandas import DataFrame
+
+    report = results if isinstance(results, Report) else read_run(results)
+    return DataFrame(map(record, report.summary if summary else report.rows))

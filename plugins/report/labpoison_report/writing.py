@@ -1,0 +1,90 @@
+"""Write a report's files."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from labpoison_core import LabpoisonError, Report, write_csv
+from labpoison_report.markup import latex, markdown
+from labpoison_report.reading import read_run, record
+from labpoison_report.tables import Table, tables
+
+
+@dataclass(frozen=True)
+class Written:
+    """The HTML page, which lies beside the other files, and the tables on it."""
+
+    page: Path
+    tables: list[Table]
+
+
+def write_report(
+    results: Report | str | PathLike[str],
+    out: str | PathLike[str] | None = None,
+    *,
+    against: str | None = None,
+    figures: bool = True,
+    show_defense: str | None = None,
+    show_budget: float = 0.15,
+    title: str = "Poisoning study",
+    first: Sequence[Table] = (),
+) -> Written:
+    """Write tables as CSV, Markdown and LaTeX, figures as PDF and PNG, and all as one HTML page.
+
+    Parameters
+    ----------
+    results, out
+        A run folder or what `evaluate` returned, and where to write; by default to ``report/``
+        in the run folder.
+    against
+        A defence to compare the others with.
+    show_defense, show_budget
+        What the confusion matrices and t-SNE show: by default ``gcn`` or the first defence, at the
+        nearest budget.
+    first
+        Tables to put before the others.
+    """
+    report = results if isinstance(results, Report) else read_run(results)
+    if not (out := out or (report.folder and report.folder / "report")):
+        raise LabpoisonError("These results have no run folder. Say where to write.")
+    made, folder = [*first, *tables(report, against)], Path(out)
+    folder.mkdir(parents=True, exist_ok=True)
+    _write_records(folder / "rows.csv", [record(row) for row in report.rows])
+    for table in made:
+        _write_records(folder / f"{table.name}.csv", table.records)
+    (folder / "tables.md").write_text("\n".join(map(markdown, made)), "utf-8")
+    (folder / "tables.tex").write_text("\n".join(map(latex, made)), "utf-8")
+    images = list(_write_figures(report, folder, show_defense, show_budget)) if figures else []
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
+    page = templates.get_template("report.html").render(title=title, tables=made, images=images)
+    (folder / "index.html").write_text(page, "utf-8")
+    return Written(folder / "index.html", made)
+
+
+def _write_records(path: Path, records: list[dict[str, Any]]) -> None:
+    columns = list(dict.fromkeys(key for each in records for key in each))
+    write_csv(path, columns, (map(each.get, columns) for each in records))
+
+
+def _write_figures(
+    report: Report, folder: Path, defense: str | None, budget: float
+) -> Iterator[dict[str, str]]:
+    from labpoison_report.figures import draw, style
+
+    taken: set[str] = set()
+    with style():
+        for dataset, plot in draw(report, defense, budget):
+            stem = re.sub(r"[^a-z0-9]+", "-", f"{plot.name} {dataset.lower()[-60:]}").strip("-")
+            while stem in taken:
+                stem += "_"
+            taken.add(stem)
+            for suffix in ("pdf", "png"):
+                plot.figure.savefig(folder / f"{stem}.{suffix}")
+            png = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
+            yield {"dataset": dataset, "caption": plot.caption, "file": stem, "png": png}
