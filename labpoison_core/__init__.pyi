@@ -31,9 +31,12 @@ from .data.graph import Sparse as Sparse
 from .data.loading import load_dataset as load_dataset
 from .data.nodes import TEST as TEST
 from .data.nodes import TRAIN as TRAIN
+from .data.nodes import TRUSTED as TRUSTED
 from .data.nodes import VALIDATION as VALIDATION
 from .data.nodes import NodeDataset as NodeDataset
 from .data.pyg import from_pyg as from_pyg
+from .data.reading import READING as READING
+from .data.reading import Reading as Reading
 from .errors import BudgetError as BudgetError
 from .errors import DataError as DataError
 from .errors import DivergedError as DivergedError
@@ -60,6 +63,7 @@ from .nn.similarity import inner_products as inner_products
 from .nn.similarity import most_similar as most_similar
 from .nn.similarity import unit_rows as unit_rows
 from .nn.sparse import SparseMatrix as SparseMatrix
+from .nn.state import one_core as one_core
 from .nn.state import seeded as seeded
 from .nn.trainer import TrainedModel as TrainedModel
 from .nn.trainer import train as train

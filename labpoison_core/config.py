@@ -13,7 +13,7 @@ from labpoison_core.registry import load_plugin, registry
 from labpoison_core.settings import Count, Settings, suggest
 
 _SPELLINGS = {"pitfall": "pitfalls"}
-_PATHS = ("dataset", "poison", "plugin", "out")
+_PATHS = ("dataset", "edges", "labels", "features", "poison", "plugin", "out")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,13 +30,14 @@ PredictorT = TypeVar("PredictorT", default="Predictor")
 
 @dataclass(frozen=True)
 class Outline:
-    """The size of an attack's job: `labeled` of `size` nodes or graphs can be poisoned."""
+    """The size of a job: `labeled` of `size` nodes or graphs can be poisoned."""
 
     size: int
     labeled: int
     classes: int
     flips: int
     victim: Defense | None
+    features: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +117,9 @@ class Defense(Method, ABC, Generic[GivenT, PredictorT]):
     def fit(self, view: GivenT, rng: Generator) -> PredictorT:
         """Learn from labels that may be poisoned."""
 
+    def check(self, outline: Outline) -> None:
+        """Raise `LabpoisonError` if the data is too large. Called before any work starts."""
+
     @classmethod
     def prepare(cls, graph: Graph, num_classes: int, rng: Generator) -> Arrays:
         """Do the work that needs no labels, once a graph; `fit` gets it as ``view.prepared``."""
@@ -161,6 +165,11 @@ class Dataset(ABC):
     @property
     def num_classes(self) -> int:
         return len(self.class_names)
+
+    @property
+    def num_features(self) -> int:
+        """How many each node has, or 0 if that says nothing of a job's size."""
+        return 0
 
     @property
     @abstractmethod

@@ -7,7 +7,7 @@ import logging
 import typing
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
@@ -112,7 +112,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
     def cells(self, dataset: DatasetT, study: Study, split: int) -> Iterator[Cell]:
         """Yield a cell for each defence, attack and budget, or refuse what cannot run."""
         protocol = study.protocol
-        parts = (part for defense in study.defenses for part in defense.parts)
+        parts = [part for defense in study.defenses for part in defense.parts]
         for method in (self, study.victim, *study.attacks, *parts):
             if method and method.task != dataset.task:
                 raise LabpoisonError(
@@ -120,6 +120,9 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                     f"is a {dataset.task} classification dataset."
                 )
         labeled = self.poisonable(dataset, protocol, split)
+        outline = Outline(dataset.size, labeled, dataset.num_classes, 0, None, dataset.num_features)
+        for part in parts:
+            part.check(outline)
         for defense, attack in itertools.product(study.defenses, study.attacks):
             clean = self.fit_job(dataset, protocol, split, defense, None)
             victim = (study.victim or defense) if attack and attack.adaptive else None
@@ -127,7 +130,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                 poison = None
                 if attack and (flips := budget.flips(labeled)):
                     _check_knowledge(attack, protocol)
-                    attack.check(Outline(dataset.size, labeled, dataset.num_classes, flips, victim))
+                    attack.check(replace(outline, flips=flips, victim=victim))
                     poison = self.poison_job(dataset, protocol, split, attack, flips, victim)
                 elif budget.amount and not split:
                     log.warning("The budget buys no flip among %d labels.", labeled)

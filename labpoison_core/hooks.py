@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import click
 
     from labpoison_core.contracts import Attack, Dataset, DatasetSource, Defense, Imported
+    from labpoison_core.data.reading import Reading
     from labpoison_core.evaluator import Evaluator
     from labpoison_core.study import Protocol
 
@@ -41,7 +42,7 @@ def labpoison_datasets() -> Sequence[type[DatasetSource]]:
 
 
 @hookspec(firstresult=True)
-def labpoison_read(source: object) -> Dataset | None:
+def labpoison_read(source: object, reading: Reading) -> Dataset | None:
     """Read an existing `pathlib.Path` or a Python object; None leaves it to other plugins."""
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from labpoison_core.contracts import Dataset
 from labpoison_core.data.loading import load_dataset
+from labpoison_core.data.reading import READING
 from labpoison_core.errors import BudgetError, LabpoisonError
 from labpoison_core.evaluator import Cell, Evaluator
 from labpoison_core.protocol.budget import Budget
@@ -23,9 +24,8 @@ DEFAULT_BUDGET = "10%"
 PAPER = ("random-bin", "degree-bin", "lp", "mg", "lfk", "sgc-bin", "ntk-bin", "meta-bin")
 
 _CHOICES = ("dataset", "attack", "defense", "victim", "evaluator", "budget", "flips", "poison")
-_READING = ("largest_component",)
 _RULES = [field.name for field in fields(Protocol)]
-OPTIONS = [*_CHOICES, *_READING, *_RULES]
+OPTIONS = [*_CHOICES, *READING, *_RULES]
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,11 @@ def plan(parts: list[dict[str, Any]]) -> list[Plan]:
     plans: list[Plan] = []
     for part, study in zip(parts, studies, strict=True):
         named = resolve("evaluator", part["evaluator"]) if "evaluator" in part else None
-        reading = {key: part[key] for key in _READING if key in part}
-        for source in _sources(part.get("dataset", "demo")):
-            key = repr([source if isinstance(source, str) else id(source), reading])
+        reading = {key: part[key] for key in READING if key in part}
+        for source in _sources(part["dataset"]) if "dataset" in part else [None]:
+            key = repr(
+                [x if isinstance(x, str) else id(x) for x in (source, *map(part.get, READING))]
+            )
             if key not in loaded:
                 loaded[key] = load_dataset(source, **reading)
             judge = named or _default_evaluator(loaded[key].task)
@@ -145,7 +147,9 @@ def _check_names(kind: str, named: list[tuple[str, object]]) -> None:
 
 def _sources(dataset: object) -> list[Any]:
     """Take a list as several datasets, unless it is a list of PyG graphs with one label each."""
-    items = _several(dataset)
+    items = (
+        [dataset] if isinstance(dataset, np.ndarray) and dataset.ndim == 2 else _several(dataset)
+    )
     labels = [getattr(item, "y", None) for item in items]
     is_one = len(items) > 1 and all(y is not None and np.prod(np.shape(y)) == 1 for y in labels)
     return [items] if is_one else items

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from labpoison_core.contracts import Dataset, DatasetSource, Defense
+from labpoison_core.data.reading import Reading
 from labpoison_core.data.sources import Citeseer, CoraML, Demo, PolBlogs
 from labpoison_core.gcn import GCN
 from labpoison_core.hooks import hookimpl
@@ -25,10 +26,14 @@ def labpoison_datasets() -> list[type[DatasetSource]]:
 
 
 @hookimpl(trylast=True)
-def labpoison_read(source: object) -> Dataset | None:
+def labpoison_read(source: object, reading: Reading) -> Dataset | None:
     from labpoison_core.data.npz import read_npz
     from labpoison_core.data.pyg import from_pyg
 
     if isinstance(source, Path) and source.suffix.lower() == ".npz":
-        return read_npz(source)
-    return from_pyg(source) if hasattr(source, "edge_index") else None
+        reading.allow("", "an .npz file")
+        return read_npz(source, **reading.edge_rules)
+    if hasattr(source, "edge_index"):
+        reading.allow("", "a PyG graph")
+        return from_pyg(source, **reading.edge_rules)
+    return None

@@ -105,9 +105,15 @@ class Method(Settings):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Build from ``key=value,...``; ``key=a|b`` is a choice for tuning."""
+        """Build from ``key=value,...``; ``key=a|b`` is a choice for tuning.
+
+        The only setting without a default may come first without its key.
+        """
         known = {field.name: field for field in fields(cls)}
         values: dict[str, Any] = {}
+        required = [key for key, f in known.items() if f.default is f.default_factory is MISSING]
+        if len(required) == 1 and text and "=" not in text.partition(",")[0]:
+            text = f"{required[0]}={text}"
         for item in filter(None, text.split(",")):
             key, equals, value = (part.strip() for part in item.partition("="))
             key = key.replace("-", "_")
@@ -118,8 +124,8 @@ class Method(Settings):
             options = value.split("|")
             is_choice = len(options) > 1 and isinstance(known[key].default, Choice)
             values[key] = tuned(options[0], among=options) if is_choice else value
-        for key, field in known.items():
-            if key not in values and field.default is field.default_factory is MISSING:
+        for key in required:
+            if key not in values:
                 raise LabpoisonError(f"{cls.name} needs a setting: {cls.name}:{key}=VALUE.")
         return cls(**values)
 

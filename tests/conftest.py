@@ -7,8 +7,10 @@ from pathlib import Path
 import hypothesis
 import numpy as np
 import pytest
+import scipy.linalg  # noqa: F401  Only a BLAS that is loaded can be limited.
 import torch
 from click.testing import CliRunner
+from threadpoolctl import threadpool_limits
 
 from labpoison_core import load_dataset
 from labpoison_core.cli.main import main
@@ -19,6 +21,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 torch.set_num_threads(1)
+threadpool_limits(1)
 
 
 @pytest.fixture(autouse=True)

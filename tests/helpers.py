@@ -1,5 +1,6 @@
 import itertools
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -58,9 +59,10 @@ def pyg_inputs(graph):
     return torch.tensor(graph.features.toarray(), dtype=torch.float64), edges
 
 
-def assert_same_function(ours, theirs, pairs, graph, nodes):
+def assert_same_function(ours, theirs, pairs, graph, nodes, tolerance=None):
     """Tie each pair (our weight, theirs, stored transposed?); compare outputs and gradients."""
     assert len(pairs) == len(list(ours.parameters())) == len(list(theirs.parameters()))
+    close = partial(torch.testing.assert_close, rtol=tolerance, atol=tolerance)
     ours.double().eval()
     theirs.double().eval()
 
@@ -72,13 +74,13 @@ def assert_same_function(ours, theirs, pairs, graph, nodes):
             mine.copy_(as_ours(other.normal_(std=0.3), mine, transposed))
     got = ours(Field(graph, nodes, dtype=torch.float64))
     expected = theirs(*pyg_inputs(graph))[nodes]
-    torch.testing.assert_close(got, expected)
+    close(got, expected)
     direction = torch.randn_like(got)
     got.backward(direction)
     expected.backward(direction)
     for mine, other, transposed in pairs:
         if mine.grad is not None or other.grad is not None:
-            torch.testing.assert_close(mine.grad, as_ours(other.grad, mine, transposed))
+            close(mine.grad, as_ours(other.grad, mine, transposed))
 
 
 def conv_pairs(ours, theirs):

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -59,7 +60,9 @@ def test_lafak_beats_random_swaps_on_its_surrogate(small, rng):
     x = part.features.toarray() / part.features.sum(axis=1)[:, None]
     z_l, z_u = np.split(part.propagation @ (part.propagation @ x), [len(rows)])
     kernel = z_u @ np.linalg.solve(z_l.T @ z_l + 0.005 * np.eye(30), z_l.T)
-    np.testing.assert_allclose(lafak_kernel(small.graph, problem, 0.005), kernel, atol=1e-5)
+    np.testing.assert_allclose(
+        reduce(np.matmul, lafak_kernel(small.graph, problem, 0.005)), kernel, atol=1e-5
+    )
 
     def accuracy(nodes):
         signs = np.where(np.isin(problem.labeled, nodes), -1, 1) * problem.signs.numpy()[:, 0]

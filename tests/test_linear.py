@@ -179,3 +179,12 @@ def test_fixed_targets(rng):
     assert (masks["random"].sum(1) == 1).all()
     rows, targets = masks["binary+"].nonzero()
     assert set(zip(labels[rows], targets, strict=True)) == {(0, 1), (1, 0), (2, 3), (3, 2)}
+
+
+def test_a_rank_keeps_the_main_directions_and_full_rank_all(small):
+    labeled = np.arange(0, 120, 2)
+    exact = sgc_kernel(small.graph, labeled)
+    full, cut = (sgc_kernel(small.graph, labeled, rank) for rank in (30, 10))
+    np.testing.assert_allclose(full.columns @ np.eye(60), exact.columns @ np.eye(60), rtol=1e-4)
+    assert len(cut.values) == 10
+    np.testing.assert_allclose(cut.values[-3:], exact.values[-3:], rtol=0.02)

@@ -8,11 +8,13 @@ from helpers import BRIEF_OPTIONS, SMALL, attack_view, labellings, split_of
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 
 from labpoison_core import LabpoisonError, evaluate, load_dataset
 from labpoison_linear.max_error import MaxError
 from labpoison_linear.max_error.search import finalists, soften, swap
 from labpoison_linear.max_error.surrogate import SmoothAccuracy, blended_kernel
+from labpoison_linear.max_error.wide import WideAccuracy, blended_features
 from labpoison_linear.programs import Offer, fewest_flips_program
 from labpoison_linear.solvers import solve_highs
 from labpoison_linear.targeted.study import target
@@ -132,3 +134,15 @@ def test_targets_that_cannot_be_turned_are_refused(small):
         target(small, split.test[:1], margin=99, defense="label-propagation", jobs=1)
     with pytest.raises(LabpoisonError, match="not a node classification"):
         target(load_dataset("minigc:graphs=160"), [0])
+
+
+def test_the_wide_surrogate_is_ridge_regression_and_its_poison_beats_random(small, rng):
+    view = attack_view(small)
+    features = blended_features(view, np.random.default_rng(0)).numpy()
+    accuracy = WideAccuracy(view, 0.45, 1e-6, np.random.default_rng(0))
+    labels = (view.train_labels + (rng.random(60) < 0.3)) % 3
+    fitted = Ridge(0.9, fit_intercept=False).fit(features[view.train_nodes], np.eye(3)[labels])
+    expected = (fitted.predict(features[view.test_nodes]).argmax(1) == view.test_labels).mean()
+    assert float(accuracy.of_labels(torch.tensor(labels[None]))) == pytest.approx(expected)
+    found = finalists(WideAccuracy(view, 0.45, 0.04, np.random.default_rng(0)), view, 6)
+    assert accuracy.of_labels(found).min() < expected

@@ -23,7 +23,7 @@ def test_the_full_distribution_is_the_sum_of_its_parts():
     assert parts[0]["scripts"] == whole["scripts"]
     series = whole["version"].rpartition(".")[0]
     needs = {need for part in parts for need in part["dependencies"]}
-    assert needs == {*whole["dependencies"], f"labpoison=={series}.*"}
+    assert needs - {f"{part['name']}=={series}.*" for part in parts} == set(whole["dependencies"])
     points = {k: v for part in parts for k, v in part["entry-points"]["labpoison"].items()}
     assert points == whole["entry-points"]["labpoison"]
     for part in parts:

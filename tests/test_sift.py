@@ -61,7 +61,7 @@ def test_the_classifier_is_kernel_ridge_and_leaves_one_out_exactly(rng):
     ours, theirs = KernelRidge(points, nodes, 1.5), Reference(alpha=1.5, kernel="rbf", gamma=1)
     expected = theirs.fit(points[nodes], targets).predict(points)
     np.testing.assert_allclose(
-        ours.features_of(np.arange(30)) @ ours.solver @ targets, expected, atol=1e-8
+        ours.features_of(np.arange(30)) @ ours.weights(targets), expected, atol=1e-8
     )
     without = theirs.fit(points[nodes[1:]], targets[1:]).predict(points[nodes[:1]])
     np.testing.assert_allclose(ours.left_out(targets)[:1], without, atol=1e-8)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args
 import click
 
 from labpoison_core.contracts import Knowledge
+from labpoison_core.data.reading import READING
 from labpoison_core.registry import load_plugin
 from labpoison_core.study import PITFALLS, QUICK, Protocol
 
@@ -65,6 +66,14 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "evaluator": {"metavar": METHOD, "help": "[default: the one for the dataset]"},
     "labeled": {"type": int, "help": "Labelled nodes or training graphs."},
+    "edges": {"metavar": "FILE", "help": "Your table of edges, in place of a dataset."},
+    "labels": {"metavar": "FILE", "help": "Your table of nodes and their labels."},
+    "features": {"metavar": "FILE", "help": "Your table of features."},
+    "id-column": {"metavar": "NAME", "help": "The column of node ids, where that is unclear."},
+    "label-column": {"metavar": "NAME", "help": "The column of labels, likewise."},
+    "ignore-column": {"multiple": True, "metavar": "NAME", "help": "Not to be used as a feature."},
+    "directed": {"is_flag": True, "help": "Pass messages along each edge's direction only."},
+    "unweighted": {"is_flag": True, "help": "Ignore the edges' weights."},
     "largest-component": {"is_flag": True, "help": "Drop the rest of your graph."},
     "pitfall": {
         "multiple": True,
@@ -102,8 +111,9 @@ def options(names: str, **changes: Any) -> Callable[[CommandT], CommandT]:
     """Add these options of ``eval`` to a command: ``@options("dataset seed jobs")``.
 
     They reach it under the names that `evaluate` takes, and ``--json`` as ``as_json``.
-    `changes` are passed to each ``click.option``.
+    ``reading`` stands for all those of `load_dataset`. `changes` are passed to each option.
     """
+    names = names.replace("reading", " ".join(READING).replace("_", "-"))
 
     def decorate(command: CommandT) -> CommandT:
         for name in reversed(names.split()):

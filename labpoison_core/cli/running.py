@@ -16,7 +16,7 @@ _ATTACKING = "budget flips knowledge victim evaluator labeled pitfall plugin see
 @click.command("eval", cls=SeveralValues)
 @options("attack dataset", required=False, default=None)
 @options(f"defense {_ATTACKING} splits trials folds")
-@options("quick largest-component", default=None)
+@options("quick reading", default=None)
 @click.option("--poison", multiple=True, metavar="PATH", help="Score a poison made elsewhere.")
 @click.option("--config", metavar="FILE.toml", help="Take the options not given from this file.")
 @options("jobs scheduler out dry-run json")
@@ -41,7 +41,8 @@ def eval_command(as_json: bool, dry_run: bool, out: Path | None, **study: Any) -
 
 
 @click.command("poison", cls=SeveralValues)
-@options(f"attack dataset {_ATTACKING} largest-component")
+@options(f"attack {_ATTACKING}")
+@options("dataset reading", default=None)
 @click.option("--split", type=int, default=0, show_default=True, help="Which split, from 0.")
 @click.option("--out", type=Path, required=True, metavar="PATH", help="What to write.")
 @click.option("--force", is_flag=True, help="Replace it if it exists.")

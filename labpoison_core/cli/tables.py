@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import re
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from rich import box
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from labpoison_core.wording import factored, heading, protocol_facts, summary_line
 
@@ -22,12 +22,19 @@ if TYPE_CHECKING:
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: bool) -> None:
     """Print plain text, never cut short: only the last column wraps, and only if `wrap`."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column in columns:
-        table.add_column(column, no_wrap=not (wrap and column == columns[-1]))
-    for row in rows:
-        table.add_row(*map(Text, row))
-    Console(width=None if wrap and sys.stdout.isatty() else 10_000).print(table)
+    if not columns:
+        return
+    grid = [[re.sub(r"[\x00-\x1f\x7f]", " ", cell) for cell in row] for row in (columns, *rows)]
+    *widths, last = (max(map(cell_len, column)) for column in zip(*grid, strict=True))
+    indent = sum(widths) + 2 * len(widths)
+    if wrap and sys.stdout.isatty():
+        last = min(last, max(30, Console().width - indent))
+    lines = [
+        "".join(set_cell_size(cell, width + 2) for cell, width in zip(row, widths, strict=False))
+        + ("\n" + " " * indent).join(textwrap.wrap(row[-1], last) if wrap else [row[-1]])
+        for row in grid
+    ]
+    print(lines[0], "─" * (indent + last), *lines[1:], sep="\n")
 
 
 def print_report(report: Report) -> None:

@@ -3,43 +3,53 @@
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 from labpoison_core.contracts import Dataset, DatasetSource
 from labpoison_core.data.nodes import NodeDataset
+from labpoison_core.data.reading import Reading
 from labpoison_core.errors import DataError
 from labpoison_core.registry import registry
 
 log = logging.getLogger("labpoison")
 
 
-def load_dataset(source: object = "demo", *, largest_component: bool = False) -> Dataset:
-    """Load a registered name, a path, or a Python object such as a PyG ``Data``.
+def load_dataset(source: object = None, **options: Any) -> Dataset:
+    """Load a registered name, a path, or a PyG, NetworkX or SciPy graph; `Reading` has the options.
 
-    A registered name wins over a file of the same name; write ``./name`` for the file. A
-    user's graph keeps every node unless `largest_component` is set.
+    Without a source or ``edges`` it is ``demo``. A registered name wins over a file of the same
+    name; write ``./name`` for the file.
     """
-    dataset = source if isinstance(source, Dataset) else _read(source)
-    if largest_component and isinstance(dataset, NodeDataset):
+    reading = Reading(**{key: value for key, value in options.items() if value is not None})
+    if source is None:
+        source = "demo" if reading.edges is None else reading.edges
+    dataset = _read(source, reading)
+    if reading.largest_component and isinstance(dataset, NodeDataset):
         dataset = dataset.largest_component()
-    log.info("%s", dataset.describe())
+    if dataset is not source:
+        log.info("%s", dataset.describe())
     return dataset
 
 
-def _read(source: object) -> Dataset:
+def _read(source: object, reading: Reading) -> Dataset:
     plugins = registry()
-    dataset: Dataset | None
-    if isinstance(source, DatasetSource) or (isinstance(source, str) and _is_name(source)):
-        dataset = plugins.resolve("dataset", source).load()
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if not path.exists():
-            raise DataError(f"There is no file or folder {path}.")
-        dataset = plugins.manager.hook.labpoison_read(source=path)
-    else:
-        dataset = plugins.manager.hook.labpoison_read(source=source)
+    if isinstance(source, Dataset | DatasetSource) or (
+        isinstance(source, str) and _is_name(source)
+    ):
+        name = getattr(source, "name", source)
+        reading.allow("", name)
+        if reading.directed:
+            raise DataError(f"--directed is for your own files, and does not apply to {name}.")
+        return source if isinstance(source, Dataset) else plugins.resolve("dataset", source).load()
+    if isinstance(source, str | os.PathLike) and not (source := Path(source).expanduser()).exists():
+        raise DataError(f"There is no file or folder {source}.")
+    dataset = plugins.manager.hook.labpoison_read(source=source, reading=reading)
     if dataset is None:
-        what = source if isinstance(source, str | os.PathLike) else f"a {type(source).__name__}"
-        raise DataError(f"No installed plugin reads {what}. Give a dataset name or an .npz file.")
+        what = source if isinstance(source, Path) else f"a {type(source).__name__}"
+        raise DataError(
+            f"No installed plugin reads {what}. Give a dataset's name, an .npz file or, with the "
+            "plugin formats, CSV, TSV or Parquet tables, GML or GraphML."
+        )
     return dataset
 
 

@@ -1,5 +1,6 @@
 """Read the .npz layout of the citation benchmarks."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,34 +8,24 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from scipy import sparse
 
+from labpoison_core.data.checks import check_limit
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import DataError, describe
 
+MAX_BYTES = 2**33  # Of all the arrays, unpacked.
 
-def read_npz(path: Path, name: str | None = None) -> NodeDataset:
-    """Read ``labels``, the matrix ``adj`` and, if there, ``attr`` and ``class_names``.
 
-    A matrix is stored as ``adj_data``, ``adj_indices``, ``adj_indptr`` and ``adj_shape``, as
-    ``adj_matrix.data`` and so on, or whole as ``adj_matrix``. The heterophily benchmarks'
-    ``edges``, ``node_labels`` and ``node_features`` are read too. No pickle is ever loaded.
-    """
+def read_npz(path: Path, name: str | None = None, **edge_rules: Any) -> NodeDataset:
+    """Read either layout of docs/own-data.md. No pickle is ever loaded."""
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
-            if "edges" in arrays and "node_labels" in arrays:
-                return _from_edges(name or str(path), arrays)
-            adjacency = _matrix(arrays, "adj")
-            if adjacency is None or "labels" not in arrays:
-                raise DataError(
-                    f"{path} needs the arrays adj_data, adj_indices, adj_indptr, adj_shape and "
-                    "labels, or edges and node_labels, but holds: "
-                    f"{', '.join(arrays) or 'nothing'}."
-                )
+            _check_declared_sizes(path, arrays)
+            masks = [f"{part}_mask" for part in ("train", "val", "test")]
+            has_split = all(key in arrays and arrays[key].ndim == 1 for key in masks)
             return NodeDataset.from_arrays(
                 name or str(path),
-                adjacency,
-                arrays["labels"],
-                features=_matrix(arrays, "attr"),
-                class_names=_class_names(arrays),
+                split=[arrays[key].astype(bool) for key in masks] if has_split else None,
+                **_graph(path, arrays) | edge_rules,
             )
     except DataError:
         raise
@@ -42,20 +33,50 @@ def read_npz(path: Path, name: str | None = None) -> NodeDataset:
         raise DataError(f"{path} is damaged or not a graph in .npz ({describe(error)}).") from None
 
 
-def _from_edges(name: str, arrays: NpzFile[Any]) -> NodeDataset:
-    edges, labels = arrays["edges"], arrays["node_labels"]
-    if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
-        raise DataError(f"{name}: 'edges' needs two node numbers a row, not {edges.shape}.")
-    adjacency = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(len(labels),) * 2)
-    return NodeDataset.from_arrays(name, adjacency, labels, features=arrays.get("node_features"))
+def _check_declared_sizes(path: Path, arrays: NpzFile[Any]) -> None:
+    """Read only the headers: a small file can declare an array that fills the memory."""
+    total, npy = 0, np.lib.format
+    assert arrays.zip
+    for member in (member for member in arrays.zip.namelist() if member.endswith(".npy")):
+        with arrays.zip.open(member) as file:
+            is_first = npy.read_magic(file) == (1, 0)
+            read = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+            shape, _, kind = read(file)
+        total += math.prod(shape) * max(kind.itemsize, 4)
+        if total > MAX_BYTES:
+            raise DataError(
+                f"{path}: with {member} of shape {shape} it passes the limit of "
+                f"{MAX_BYTES >> 30} GiB. Store large matrices sparsely."
+            )
 
 
-def _matrix(arrays: NpzFile[Any], stem: str) -> Any:
+def _graph(path: Path, arrays: NpzFile[Any]) -> dict[str, Any]:
+    if "edges" in arrays and "node_labels" in arrays:
+        edges, labels = arrays["edges"], arrays["node_labels"]
+        if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
+            raise DataError(f"{path}: 'edges' needs two node numbers a row, not {edges.shape}.")
+        adjacency = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), (len(labels),) * 2)
+        return {"adjacency": adjacency, "labels": labels, "features": arrays.get("node_features")}
+    if (adjacency := _matrix(path, arrays, "adj")) is None or "labels" not in arrays:
+        raise DataError(
+            f"{path} needs the arrays adj_data, adj_indices, adj_indptr, adj_shape and labels, or "
+            f"edges and node_labels, but holds: {', '.join(arrays) or 'nothing'}."
+        )
+    return {
+        "adjacency": adjacency,
+        "labels": arrays["labels"],
+        "features": _matrix(path, arrays, "attr"),
+        "class_names": _class_names(arrays),
+    }
+
+
+def _matrix(path: Path, arrays: NpzFile[Any], stem: str) -> Any:
     for prefix in (f"{stem}_", f"{stem}_matrix."):
         keys = [prefix + part for part in ("data", "indices", "indptr", "shape")]
         missing = [key for key in keys if key not in arrays]
         if not missing:
             data, indices, indptr, shape = (arrays[key] for key in keys)
+            check_limit(path, "nodes", int(shape[0]))
             matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape))
             matrix.check_format(full_check=True)
             return matrix

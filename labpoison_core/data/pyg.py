@@ -9,7 +9,7 @@ from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import DataError
 
 
-def from_pyg(data: Any, name: str = "data") -> NodeDataset:
+def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
     """Read ``edge_index``, ``y`` and, if there, ``x`` and one set of train, val and test masks."""
     if hasattr(type(data), "index_select"):  # A PyG dataset.
         if len(data) != 1:
@@ -21,6 +21,7 @@ def from_pyg(data: Any, name: str = "data") -> NodeDataset:
     if ends.size and not 0 <= ends.min() <= ends.max() < size:
         raise DataError(f"{name}: edge_index names a node outside 0 to {size - 1}.")
     weights = np.ones(ends.shape[1]) if data.edge_weight is None else _array(data.edge_weight)
+    weights = weights.ravel()
     masks = [getattr(data, f"{part}_mask", None) for part in ("train", "val", "test")]
     split = [_array(mask) for mask in masks if mask is not None and mask.dim() == 1]
     return NodeDataset.from_arrays(
@@ -29,6 +30,7 @@ def from_pyg(data: Any, name: str = "data") -> NodeDataset:
         _array(data.y),
         features=None if data.x is None else _array(data.x),
         split=[mask.astype(bool) for mask in split] if len(split) == len(masks) else None,
+        **edge_rules,
     )
 
 

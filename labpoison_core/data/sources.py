@@ -50,7 +50,7 @@ class Benchmark(DatasetSource):
     def load(self) -> NodeDataset:
         from labpoison_core.data.npz import read_npz
 
-        return read_npz(self._fetch(), self.name).largest_component()
+        return read_npz(self._fetch(), self.name, weighted=False).largest_component()
 
     def _fetch(self) -> Path:
         import pooch

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from labpoison_core.contracts import Knowledge
-from labpoison_core.data.graph import Graph, undirected
+from labpoison_core.data.graph import Graph, simple_graph
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.gcn import GCN
 from labpoison_core.nn.similarity import most_similar
@@ -49,5 +49,5 @@ def _feature_graph(graph: Graph) -> Graph:
     """Join each node to its nearest neighbours by the cosine of their features."""
     nodes = np.arange(graph.num_nodes)
     nearest = most_similar(graph.features, nodes, nodes, NEIGHBOURS)
-    adjacency = undirected(np.repeat(nodes, nearest.shape[1]), nearest.ravel(), len(nodes))
-    return replace(graph, adjacency=adjacency)
+    adjacency = simple_graph(np.repeat(nodes, nearest.shape[1]), nearest.ravel(), len(nodes))
+    return replace(graph, adjacency=adjacency, is_directed=False)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from labpoison_core.arrays import Ints
-from labpoison_core.data.nodes import TEST, TRAIN, VALIDATION, NodeDataset
+from labpoison_core.data.nodes import TEST, TRAIN, TRUSTED, VALIDATION, NodeDataset
 from labpoison_core.errors import DataError
 from labpoison_core.seeds import stream
 from labpoison_core.study import Sampling
@@ -27,12 +27,15 @@ class Split:
         Those of them that the attacker can reach.
     validation
         Those of them set aside for validation, or None if the defender draws folds.
+    trusted
+        Those of them that the defender knows to be right.
     """
 
     labeled: Ints
     poisonable: Ints
     test: Ints
-    validation: Ints | None = None
+    validation: Ints | None
+    trusted: Ints
 
 
 @lru_cache(maxsize=1)  # Every cell of a split asks for it.
@@ -44,11 +47,13 @@ def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
     if dataset.roles is not None and is_own:
         roles = np.atleast_2d(dataset.roles)
         roles = roles[sampling.split % len(roles), known]
-        train, validation, test = (known[roles == role] for role in (TRAIN, VALIDATION, TEST))
+        validation, test, trusted = (known[roles == role] for role in (VALIDATION, TEST, TRUSTED))
+        train = known[(roles == TRAIN) | (roles == TRUSTED)]
     else:
         train, validation, test = map(np.sort, _draw_parts(dataset, known, sampling))
+        trusted = known[:0]
     if is_own and not len(validation) and "p6" not in pitfalls and len(train) > 1 and len(test):
-        return Split(train, train, test)
+        return Split(train, np.setdiff1d(train, trusted), test, None, trusted)
     if not (len(train) and len(validation) and len(test)):
         raise DataError(
             f"{dataset.name} gives {len(train)} training, {len(validation)} validation and "
@@ -57,9 +62,8 @@ def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
         )
     labeled = np.union1d(train, validation)
     is_fixed = is_own or pitfalls & {"p1", "p6"}
-    return Split(
-        labeled, train if "p6" in pitfalls else labeled, test, validation if is_fixed else None
-    )
+    reach = np.setdiff1d(train if "p6" in pitfalls else labeled, trusted)
+    return Split(labeled, reach, test, validation if is_fixed else None, trusted)
 
 
 def _draw_parts(dataset: NodeDataset, known: Ints, sampling: Sampling) -> tuple[Ints, Ints, Ints]:

@@ -111,6 +111,7 @@ def defender_view(
         num_classes=dataset.num_classes,
         train_nodes=split.labeled,
         train_labels=poisoned_labels(dataset, poison)[split.labeled],
+        trusted=split.trusted,
         prepared=prepared.arrays if prepared else {},
         device=device,
     )

@@ -44,8 +44,11 @@ class DefenderView(_View):
     ----------
     prepared
         What the defence's `prepare` returned for this graph.
+    trusted
+        Nodes whose labels are known to be right. Usually none.
     """
 
+    trusted: Ints = field(default_factory=_no_nodes)
     validation_nodes: Ints = field(default_factory=_no_nodes)
     validation_labels: Ints = field(default_factory=_no_nodes)
 

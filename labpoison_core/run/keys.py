@@ -32,7 +32,7 @@ def _describe(value: Any) -> object:
     if isinstance(value, FunctionType):
         return _code_hash(value)
     if is_dataclass(value):
-        value.__getstate__()  # The first call leaves a mark on the class, and so on its pickle.
+        object.__getstate__(value)  # The first call marks the class, and so changes its pickle.
         return [type(value), {field.name: getattr(value, field.name) for field in fields(value)}]
     return _pickle_hash(value)
 

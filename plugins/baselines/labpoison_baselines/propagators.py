@@ -61,18 +61,18 @@ def similarity(features: Sparse, labeled: Ints, test: Ints, gamma: float) -> Ope
 def diffusion(graph: Graph, labeled: Ints, test: Ints, teleport: float) -> Operator:
     """Return ten rounds of F ← (1 - teleport) S F + teleport F₀; without teleport, S¹⁰."""
 
-    def spread(values: Floats, sources: Ints, sinks: Ints) -> Floats:
+    def spread(matrix: Any, values: Floats, sources: Ints, sinks: Ints) -> Floats:
         start = np.zeros((graph.num_nodes, values.shape[1]))
         start[sources] = values
         scores = start
         for _ in range(HOPS):
-            scores = (1 - teleport) * (graph.propagation @ scores) + teleport * start
+            scores = (1 - teleport) * (matrix @ scores) + teleport * start
         return scores[sinks]
 
-    return _operator(  # S is symmetric, so the transpose swaps sources and sinks.
+    return _operator(
         (len(test), len(labeled)),
-        lambda labels: spread(labels, labeled, test),
-        lambda scores: spread(scores, test, labeled),
+        lambda labels: spread(graph.propagation, labels, labeled, test),
+        lambda scores: spread(graph.propagation.T, scores, test, labeled),
     )
 
 

@@ -36,10 +36,14 @@ class _Pairwise(Attack):
     def choose(self, graph: Graph, problem: BinaryProblem, count: int, rng: Generator) -> Ints:
         """Return up to `count` positions in ``problem.labeled``."""
 
+    def width(self, outline: Outline) -> int:
+        """How many numbers are held for each node."""
+        return outline.labeled
+
     def check(self, outline: Outline) -> None:
-        if (entries := outline.size * outline.labeled) > MAX_KERNEL_ENTRIES:
+        if (entries := outline.size * self.width(outline)) > MAX_KERNEL_ENTRIES:
             raise LabpoisonError(
-                f"'{self.name}' needs up to nodes x labelled = {entries:,} kernel entries, and the "
+                f"'{self.name}' needs up to {entries:,} kernel entries here, and the "
                 f"limit is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use sgc-bin."
             )
 
@@ -76,6 +80,9 @@ class LafAK(_Pairwise):
     name: ClassVar[str] = "lfk"
     ridge: Positive = 0.005
     steps: Count = 100
+
+    def width(self, outline: Outline) -> int:
+        return min(outline.labeled, outline.features)
 
     def choose(self, graph: Graph, problem: BinaryProblem, count: int, rng: Generator) -> Ints:
         from labpoison_baselines.relaxed import lafak_flips

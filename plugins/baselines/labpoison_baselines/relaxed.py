@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -57,31 +58,38 @@ def lafak_flips(
     graph: Graph, problem: BinaryProblem, count: int, rng: Generator, *, ridge: float, steps: int
 ) -> Ints:
     """Minimise a linearised GCN's smoothed accuracy, at every sharpness at once; keep the best."""
-    kernel = torch.tensor(lafak_kernel(graph, problem, ridge)).float()
+    factors = [torch.tensor(factor).float() for factor in lafak_kernel(graph, problem, ridge)]
     sharpness = torch.tensor(SHARPNESS).float()
 
+    def scores(labels: Tensor) -> Tensor:
+        return reduce(lambda right, left: left @ right, reversed(factors), labels)
+
     def loss(labels: Tensor, chances: Tensor) -> Tensor:
-        return (problem.truth * torch.tanh(sharpness * (kernel @ labels))).mean(0).sum()
+        return (problem.truth * torch.tanh(sharpness * scores(labels))).mean(0).sum()
 
     def correct(rows: Ints) -> int:
         signs = problem.signs.clone()
         signs[rows] *= -1
-        return int(((kernel @ signs).sign() == problem.truth).sum())
+        return int((scores(signs).sign() == problem.truth).sum())
 
     signs = problem.signs.expand(-1, len(sharpness))
     chances = _descend(loss, signs, rng, steps=steps, rate=1e-4, temperature=0.5)
     return min((_likeliest(column, count) for column in chances.T), key=correct)
 
 
-def lafak_kernel(graph: Graph, problem: BinaryProblem, ridge: float) -> Floats:
-    """Return Z_U Z_Lᵀ (Z_L Z_Lᵀ + ridge I)⁻¹ for Z = S²X on the pair's subgraph."""
+def lafak_kernel(graph: Graph, problem: BinaryProblem, ridge: float) -> list[Floats]:
+    """Return factors of Z_U Z_Lᵀ (Z_L Z_Lᵀ + ridge I)⁻¹, for Z = S²X on the pair's subgraph."""
     size = len(problem.labeled)
     part = graph.subgraph(np.r_[problem.labeled, problem.test])
     totals = abs(part.features).sum(axis=1, dtype=np.float64)
     x = sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ part.features
     s = part.propagation
+    if graph.num_features < size:
+        z = s @ (s @ x.toarray())
+        gram = z[:size].T @ z[:size] + ridge * np.eye(graph.num_features)
+        return [z[size:], np.linalg.solve(gram, z[:size].T)]
     gram = s @ (s @ (x @ (s[:size] @ s @ x).toarray().T))
-    return np.linalg.solve(gram[:size] + ridge * np.eye(size), gram[size:].T).T
+    return [np.linalg.solve(gram[:size] + ridge * np.eye(size), gram[size:].T).T]
 
 
 def _descend(

@@ -22,11 +22,11 @@ COLUMNS = [
 
 
 @click.command("certify", cls=SeveralValues)
-@options("dataset")
+@options("dataset reading", default=None)
 @options("defense", help=f"[default: {' '.join(DEFENSES)}]")
 @options("flips", help=f"[default: {' '.join(map(str, FLIPS))}]")
 @options("attack", required=False, help=f"'none' only certifies.  [default: {' '.join(ATTACKS)}]")
-@options("victim labeled largest-component plugin seed splits jobs out json")
+@options("victim labeled plugin seed splits jobs out json")
 def certify_command(as_json: bool, out: Path | None, **study: Any) -> None:
     """Prove how much accuracy survives any few flips."""
     from labpoison_core import print_heading, print_table, progress_bar

@@ -21,8 +21,6 @@ from labpoison_core import (
 if TYPE_CHECKING:
     from labpoison_core import NodeDataset
 
-MAX_ENTRIES = 200_000_000
-
 
 class Certify(Faithful):
     """Fit a certifiable defence once on all the labels, and prove what its predictions survive.
@@ -47,11 +45,6 @@ class Certify(Faithful):
             )
         if protocol.device != "cpu":
             raise LabpoisonError("A certificate needs repeatable fits. Use --device cpu.")
-        if (entries := dataset.size * self.poisonable(dataset, protocol, split)) > MAX_ENTRIES:
-            raise LabpoisonError(
-                f"certify takes nodes x labelled up to {MAX_ENTRIES:,}, and this is {entries:,}. "
-                "Lower --labeled."
-            )
         job = super().fit_job(dataset, protocol, split, defense, poison)
         arguments = {"sampling": protocol.sampling(split), "defense": defense.untuned()}
         return replace(job, function=certified_fit, arguments=arguments, repeats=())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import labpoison_core
-from labpoison_core import LabpoisonError, Report, Row, resolve
+from labpoison_core import Report, Row, resolve
 
 DEFENSES = ("ridge-sgc", "ridge-ntk", "partition-vote")
 ATTACKS = ("max-error", "sgc-bin")
@@ -47,7 +47,7 @@ class Certification:
 
 
 def certify(
-    dataset: object = "demo",
+    dataset: object = None,
     *,
     defense: object = (),
     attack: Any = (),
@@ -66,8 +66,7 @@ def certify(
         evaluator="certify",
         **study,
     )
-    for failure in report.failures:
-        raise LabpoisonError(f"{failure.attack} against {failure.defense} failed: {failure.error}")
+    report.raise_failures()
     return Certification(
         _bounds(report, counts), {one.label: one.guarantee for one in defenses}, report
     )

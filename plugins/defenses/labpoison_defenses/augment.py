@@ -21,7 +21,8 @@ class Candidates:
         marked = sparse.csr_array(2.0 * (graph.propagation > 0) + offered)
         self.pattern = Pattern(marked, device)
         self.given = self.pattern.sparse.values >= 2
-        real = self.given & (self.pattern.rows < self.pattern.columns)
+        rows, columns = self.pattern.rows, self.pattern.columns
+        real = self.given & (rows != columns if graph.is_directed else rows < columns)
         self.real = real.nonzero()[:, 0]
 
     def weigh(self, embedding: Tensor, threshold: float) -> tuple[Weighted, Tensor]:

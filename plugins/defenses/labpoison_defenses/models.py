@@ -3,7 +3,6 @@
 from functools import lru_cache
 from itertools import accumulate
 
-import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -92,5 +91,5 @@ class SAGEModel(Model):
 
 @lru_cache(maxsize=32)
 def _mean(field: Field) -> SparseMatrix:
-    scale = sparse.diags_array(1 / np.maximum(field.graph.degree, 1))
+    scale = sparse.diags_array(1 / field.graph.strength)
     return field.block(sparse.csr_array(scale @ field.graph.adjacency))

@@ -137,7 +137,7 @@ class LabelPropagation(Defense):
 
     def fit(self, view: DefenderView, rng: np.random.Generator) -> Predictions:
         settings = self.untuned()
-        scale = np.maximum(view.graph.degree, 1)[:, None] ** -0.5
+        scale = view.graph.strength[:, None] ** -0.5
         scores = seeds = np.zeros((view.graph.num_nodes, view.num_classes))
         seeds[view.train_nodes, view.train_labels] = 1
         for _ in range(settings.hops):

@@ -21,6 +21,9 @@ class WrappedModule(Model):
         parameters = inspect.signature(module.forward).parameters.values()
         required = [p for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
         self.takes_data = len(required) == 1 and "edge_index" not in (p.name for p in parameters)
+        self.takes_weights = "edge_weight" in (p.name for p in parameters) or (
+            self.takes_data and bool((view.graph.adjacency.data != 1).any())
+        )
         expected = (view.graph.num_nodes, view.num_classes)
         with torch.no_grad():  # This pass also gives lazy layers their shapes.
             output = self._run(Field(view.graph, view.train_nodes, view.device).whole)
@@ -28,12 +31,13 @@ class WrappedModule(Model):
             raise LabpoisonError(f"The module must return logits of shape {expected}, not {found}.")
 
     def _run(self, whole: Field) -> Tensor:
-        x, edge_index = (tensor.clone() for tensor in _inputs(whole))  # It may work in place.
+        x, edge_index, weights = (t.clone() for t in _inputs(whole))  # It may work in place.
+        extra = {"edge_weight": weights} if self.takes_weights else {}
         if self.takes_data:
             from torch_geometric.data import Data
 
-            return self.module(Data(x=x, edge_index=edge_index))
-        return self.module(x, edge_index)
+            return self.module(Data(x=x, edge_index=edge_index, **extra))
+        return self.module(x, edge_index, **extra)
 
     def encode(self, field: Field) -> None:
         """Nothing is known to come before the module's first dropout."""
@@ -43,7 +47,7 @@ class WrappedModule(Model):
 
 
 @lru_cache(maxsize=1)
-def _inputs(whole: Field) -> tuple[Tensor, Tensor]:
+def _inputs(whole: Field) -> tuple[Tensor, Tensor, Tensor]:
     graph = whole.graph
     if (entries := graph.num_nodes * graph.num_features) > MAX_DENSE_ENTRIES:
         raise LabpoisonError(
@@ -54,4 +58,5 @@ def _inputs(whole: Field) -> tuple[Tensor, Tensor]:
     return (
         torch.tensor(graph.features.toarray(), device=whole.device, dtype=whole.dtype),
         torch.tensor(np.stack([sources, targets]), device=whole.device, dtype=torch.long),
+        torch.tensor(graph.adjacency.data, device=whole.device, dtype=whole.dtype),
     )

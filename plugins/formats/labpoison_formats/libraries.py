@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from abc import abstractmethod
 from contextlib import redirect_stdout
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
+import msgspec
 import numpy as np
 
-from labpoison_core import DataError, DatasetSource, LabpoisonError, data_path, download_folder
+from labpoison_core import (
+    DataError,
+    DatasetSource,
+    LabpoisonError,
+    data_path,
+    download_folder,
+    suggest,
+)
 
 if TYPE_CHECKING:
     from labpoison_core import NodeDataset
@@ -35,8 +45,8 @@ class _Borrowed(DatasetSource):
             raise
         except Exception as error:  # They raise whatever their downloader or parser does.
             raise DataError(
-                f"Could not download or read {self.name} in {path} ({type(error).__name__}). Check "
-                f"the network, or put an intact {self.folder}/ in the folder LABPOISON_DATA."
+                f"Could not download or read {self.label} in {path} ({type(error).__name__}). "
+                f"Check the network, or put an intact {self.folder}/ in the folder LABPOISON_DATA."
             ) from None
 
 
@@ -74,6 +84,39 @@ class CoraFull(_Borrowed):
             reduced = pca.fit_transform(dataset.graph.features.toarray())
         graph = replace(dataset.graph, features=sparse.csr_array(reduced))
         return replace(dataset, graph=graph, notes=(*dataset.notes, "features reduced by PCA"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PyG(_Borrowed):
+    """A graph of torch_geometric.datasets, as in pyg:Planetoid/Cora or pyg:KarateClub."""
+
+    name: ClassVar[str] = "pyg"
+    dataset: Annotated[str, msgspec.Meta(pattern=r"^\w+(/\w[\w-]*)?$")]
+
+    @property
+    def label(self) -> str:
+        return f"pyg:{self.dataset}"
+
+    @property
+    def folder(self) -> str:  # type: ignore[override]
+        return self.dataset.partition("/")[0].lower()
+
+    def read(self, path: Path) -> NodeDataset:
+        from torch_geometric import datasets
+
+        from labpoison_core import from_pyg
+
+        family, *member = self.dataset.split("/")
+        if family not in datasets.__all__:
+            hint = suggest(family, datasets.homo_datasets)
+            raise DataError(f"PyG has no class {family}; write as in pyg:Planetoid/Cora. {hint}")
+        kind = getattr(datasets, family)
+        takes = inspect.signature(kind).parameters
+        if bool(member) != ("name" in takes):
+            raise DataError(f"Write pyg:{family}{'' if member else '/NAME'}.")
+        with TemporaryDirectory() as scratch:  # PyG would cache a pickle beside the data.
+            fresh = type(family, (kind,), {"processed_dir": scratch})
+            return from_pyg(fresh(*[str(path)] * ("root" in takes), *member), self.label)
 
 
 class OgbnArxiv(_Borrowed):

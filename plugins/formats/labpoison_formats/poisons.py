@@ -119,10 +119,8 @@ def _positions(names: Iterable[object]) -> dict[str, int]:
 
 def _look_up(table: Table, name: str, positions: Mapping[str, int], what: str) -> Ints:
     cells = table.text(name).to_pylist()
-    for row, cell in enumerate(cells, 1):
+    for row, cell in enumerate(cells):
         if cell not in positions:
-            raise DataError(
-                f"{table.path}, data row {row}: '{cell or ''}' in column {name} is no {what}. "
-                f"Write it as the data does, like '{next(iter(positions))}'."
-            )
+            advice = f"is no {what}. Write it as the data does, like '{next(iter(positions))}'."
+            raise table.error(name, row, advice)
     return np.array([positions[cell] for cell in cells])

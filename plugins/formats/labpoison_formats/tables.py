@@ -1,4 +1,4 @@
-"""A table from CSV, TSV or Parquet, with every text cell as it was written."""
+"""A table from CSV, TSV, Parquet or JSON, with every text cell as it was written."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import duckdb
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
@@ -20,6 +22,7 @@ from labpoison_core import DataError, suggest
 Column: TypeAlias = Any  # An Arrow array.
 
 MAX_BYTES = 2**33
+MAX_JSON_BYTES = 2**30
 MAX_CELLS = 10**9
 TITLE_ROWS = 20
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
@@ -35,7 +38,7 @@ _CSV = """FROM read_csv($path, all_varchar = true, header = false, comment = '',
 class Table:
     """Columns by `plain` name. Without a header they are named 1, 2, ...; empty cells are null."""
 
-    path: Path
+    path: object
     columns: dict[str, Column]
     has_header: bool
 
@@ -59,32 +62,60 @@ class Table:
                 f"{self.path}: column '{name}' holds neither text nor numbers."
             ) from None
 
+    def holds_lists(self, name: str) -> bool:
+        return hasattr(self.columns[name].type, "value_field")
+
+    def distinct(self, name: str) -> int:
+        return int(pc.count_distinct(self.text(name)).as_py())
+
+    def error(self, name: str, row: int, problem: str) -> DataError:
+        cell = self.text(name)[row].as_py() or ""
+        return DataError(f"{self.path}, data row {row + 1}: '{cell}' in column {name} {problem}")
+
     def headed(self, is_node: Callable[[str], bool]) -> Table:
         """Split off title and header: the rows above the data, which name no node of the graph."""
         if self.has_header:
             return self
-        start, header = 0, None
-        for index in range(min(len(self), TITLE_ROWS)):
-            row = [column[index].as_py() for column in self.columns.values()]
-            if row[0] and is_node(row[0]):
-                break
-            if any(row[1:]) and self._is_header(row, is_node, is_first=header is None):
-                start, header = index + 1, row
-            elif index == start and header is None and len(row) > 1 and not any(row[1:]):
+        top = list(zip(*(c[:TITLE_ROWS].to_pylist() for c in self.columns.values()), strict=True))
+        usual = (i for i, row in enumerate(top) if _is_usual_header(row) and not is_node(row[0]))
+        start, header = next(usual, 0), None
+        for index, row in enumerate(top[start:], start):
+            if index == start and header is None and len(row) > 1 and not any(row[1:]):
                 start += 1
+            elif row[0] and is_node(row[0]):
+                break
+            elif self._is_header(row, is_node, is_first=header is None):
+                start, header = index + 1, list(row)
+                if _is_usual_header(row):
+                    break
         if start == len(self):
             raise DataError(f"{self.path} has no rows of data.")
         columns = [column[start:] for column in self.columns.values()]
         return _table(self.path, columns, header)
 
-    def _is_header(self, row: list[Any], is_node: Callable[[str], bool], is_first: bool) -> bool:
+    def _is_header(
+        self, row: tuple[Any, ...], is_node: Callable[[str], bool], is_first: bool
+    ) -> bool:
+        if not any(row[1:]):
+            return False
         if is_first and (not row[0] or ID_NAME.fullmatch(plain(row[0]))):
             return True
         return bool(row[0]) and not any(
-            re.match(NUMBER, cell) or is_node(cell) or pc.sum(pc.equal(column, cell)).as_py() > 1
+            re.match(NUMBER, cell) or is_node(cell) or count(column, cell) > 1
             for cell, column in zip(row, self.columns.values(), strict=True)
             if cell
         )
+
+
+def _is_usual_header(row: tuple[Any, ...]) -> bool:
+    names = [plain(cell or "") for cell in row[:2]]
+    ends = (["source", "target"], ["src", "dst"], ["from", "to"])
+    return names in ends or (names[0] in ("id", "node", "node_id") and any(row[1:]))
+
+
+def count(column: Column, cell: str) -> int:
+    """Count the cells of a column of text that equal `cell`."""
+    return (pc.sum(pc.equal(column, cell)).as_py() or 0) if column.type == pa.string() else 0
 
 
 def plain(name: str) -> str:
@@ -92,9 +123,13 @@ def plain(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
-def read_table(path: Path) -> Table:
-    """Read a file, less its empty rows. The header of a text file is left to `Table.headed`."""
-    check_size(path)
+def read_table(source: Any) -> Table:
+    """Read a file, less its empty rows, or a DataFrame. `Table.headed` finds a text's header."""
+    if not isinstance(source, str | PathLike):
+        return _from_frame(source)
+    check_size(path := Path(source).expanduser())
+    if path.suffix.lower() == ".json":
+        return _from_json(path)
     try:
         if path.suffix.lower() == ".parquet":
             about = pyarrow.parquet.read_metadata(path)
@@ -113,12 +148,30 @@ def read_table(path: Path) -> Table:
             "UTF-8 with one kind of line end and with every quote closed."
         ) from None
     for index, column in enumerate(cells):
-        trimmed = pc.utf8_trim_whitespace(column)
+        trimmed = pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFC"))
         cells[index] = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
     if all(column.null_count for column in cells):
         filled = reduce(pc.or_, map(pc.is_valid, cells))
         cells = [column.filter(filled) for column in cells]
     return _table(path, cells, None)
+
+
+def _from_frame(frame: Any) -> Table:
+    try:
+        stored = pa.table(frame)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise DataError(f"Cannot read a {type(frame).__name__} as a table: {error}.") from None
+    return _table("the DataFrame", stored.columns, stored.column_names)
+
+
+def _from_json(path: Path) -> Table:
+    check_size(path, MAX_JSON_BYTES)
+    try:
+        lists = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, list[Any]])
+        columns = [pa.array(lists.keys(), pa.string()), pa.array(lists.values())]
+    except (ValueError, OverflowError, msgspec.MsgspecError, pa.ArrowException) as error:
+        raise DataError(f"{path} must map each node's id to a list of features: {error}.") from None
+    return _table(path, columns, ["node", path.name])
 
 
 def check_size(path: Path, limit: int = MAX_BYTES) -> None:
@@ -128,7 +181,7 @@ def check_size(path: Path, limit: int = MAX_BYTES) -> None:
         raise DataError(f"{path} is larger than the limit of {limit >> 20:,} MiB for its format.")
 
 
-def _table(path: Path, columns: list[Column], header: list[Any] | None) -> Table:
+def _table(path: object, columns: list[Column], header: list[Any] | None) -> Table:
     named: dict[str, Column] = {}
     for number, column in enumerate(columns, 1):
         title = header[number - 1] if header else None

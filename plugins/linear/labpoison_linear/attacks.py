@@ -1,21 +1,43 @@
 """The settings of the linear-surrogate attacks (Lingam et al. 2024, section 4.1)."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import Attack, AttackerView, Flips, LabpoisonError, Outline, Positive
+from labpoison_core import (
+    Attack,
+    AttackerView,
+    Count,
+    DefenderView,
+    Flips,
+    Ints,
+    LabpoisonError,
+    Outline,
+    Positive,
+)
+
+if TYPE_CHECKING:
+    from labpoison_linear.influence import Influence
 
 MAX_KERNEL_ENTRIES = 200_000_000
+MAX_EXACT_RANK = 10_000
 MAX_PROGRAM_ENTRIES = 20_000_000
 
 
-def check_kernel_size(name: str, outline: Outline) -> None:
-    if (entries := outline.size * outline.labeled) > MAX_KERNEL_ENTRIES:
+def check_kernel_size(name: str, outline: Outline, kernel: str = "ntk") -> None:
+    if kernel == "sgc" and min(outline.labeled, outline.features) > MAX_EXACT_RANK:
+        raise LabpoisonError(
+            f"'{name}' needs labels or features to number at most {MAX_EXACT_RANK:,}. "
+            "Lower --labeled, or give an attack rank=256."
+        )
+    if kernel == "ntk" and (entries := outline.size * outline.labeled) > MAX_KERNEL_ENTRIES:
         raise LabpoisonError(
             f"'{name}' needs nodes x labelled = {entries:,} kernel entries, and the limit "
-            f"is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use an sgc attack."
+            f"is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use sgc in place of ntk."
         )
 
 
@@ -35,6 +57,8 @@ class LinearAttack(Attack):
         MILP, whose row reports the ``gap`` left to the proven bound after `time_limit` seconds.
     solver
         By default ``sort``, the closed form, for ``score``, and ``highs`` for ``accuracy``.
+    rank
+        Keep only this many principal directions of SGC's features. By default all.
     """
 
     kernel: ClassVar[str]
@@ -42,10 +66,13 @@ class LinearAttack(Attack):
     objective: Literal["score", "accuracy"] = "score"
     solver: Literal["sort", "highs", "mosek"] | None = None
     time_limit: Positive = 60.0
+    rank: Count | None = None
 
     def check(self, outline: Outline) -> None:
-        if self.kernel == "ntk":
-            check_kernel_size(self.name, outline)
+        if not self.rank:
+            check_kernel_size(self.name, outline, self.kernel)
+        elif self.kernel == "ntk":
+            raise LabpoisonError("Only the sgc attacks take a rank.")
         if self.objective == "accuracy":
             if self.solver == "sort":
                 raise LabpoisonError("Sorting cannot solve objective=accuracy. Use solver=highs.")
@@ -69,6 +96,14 @@ class LinearAttack(Attack):
         from labpoison_linear.poisoning import Poisoner
 
         return Poisoner(self, view).flips(flips, rng)
+
+    def influence(self, view: DefenderView, nodes: Ints) -> Influence:
+        """Count the surrogate's predictions among `nodes` that each single flip can change."""
+        from labpoison_linear.influence import influence
+        from labpoison_linear.poisoning import surrogate
+
+        one_hot = np.eye(view.num_classes)[view.train_labels]
+        return influence(surrogate(self, view), one_hot, view.train_nodes, nodes)
 
 
 @dataclass(frozen=True, kw_only=True)

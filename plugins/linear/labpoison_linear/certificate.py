@@ -27,10 +27,10 @@ class RidgeClassifier:
         return self.classes[nodes]
 
     def radius(self, nodes: Ints) -> Ints:
-        weights = self.ridge.weights(nodes)
-        blocks = np.array_split(np.arange(len(nodes)), weights.size // BLOCK + 1)
+        count = min(len(nodes), len(nodes) * len(self.one_hot) // BLOCK) or 1
+        blocks = np.array_split(nodes, count)
         return np.concatenate(
-            [radii(weights[rows], self.one_hot, self.classes[nodes[rows]]) for rows in blocks]
+            [radii(self.ridge.weights(some), self.one_hot, self.classes[some]) for some in blocks]
         )
 
 

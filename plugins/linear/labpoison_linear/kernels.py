@@ -1,5 +1,6 @@
 """Kernels between every node and the labelled ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,9 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from labpoison_core import Floats, Graph, Ints
+from labpoison_linear.reduction import propagated
+
+MANY_LABELS = 1000  # Their neighbourhoods cover so much that all nodes are best propagated at once.
 
 
 @dataclass(frozen=True)
@@ -19,19 +23,29 @@ class Kernel:
     vectors: Floats
 
 
-def sgc_kernel(graph: Graph, labeled: Ints) -> Kernel:
-    """Return K = Z Zᵀ for Z = S²X, in the smaller of label space and feature space."""
-    s, x = graph.propagation, graph.features.astype(np.float64)
-    near = np.unique(s[labeled].indices)
-    z = sparse.csr_array(s[labeled][:, near] @ (s[near] @ x))
-    rows: Any = z.toarray() if z.nnz > 0.02 * z.shape[0] * z.shape[1] else z
-    if len(labeled) <= graph.num_features:
+def sgc_kernel(graph: Graph, labeled: Ints, rank: int | None = None) -> Kernel:
+    """Return K = Z Zᵀ for Z = S²X cut to `rank`, in the smaller of label and feature space."""
+    rows: Any
+    if rank or (len(labeled) > MANY_LABELS and graph.num_features <= len(labeled) // 4):
+        z = propagated(graph, 2, rank or graph.num_features).astype(np.float64)
+        rows, whole = z[labeled], aslinearoperator(z)
+    else:
+        rows, whole = _sparse_features(graph, labeled)
+    if len(labeled) <= rows.shape[1]:
         values, vectors = spectrum(rows @ rows.T)
     else:
         values, directions = spectrum(rows.T @ rows)
         vectors = rows @ (directions / np.sqrt(values))
-    columns = aslinearoperator(s) ** 2 @ aslinearoperator(x) @ aslinearoperator(rows.T)
-    return Kernel(columns, values, vectors)
+    return Kernel(whole @ aslinearoperator(rows.T), values, vectors)
+
+
+def _sparse_features(graph: Graph, labeled: Ints) -> tuple[Any, Any]:
+    """Return the labelled rows of Z, and Z as a product that is never formed."""
+    s, x = graph.propagation, graph.features.astype(np.float64)
+    near = np.unique(s[labeled].indices)
+    z = sparse.csr_array(s[labeled][:, near] @ (s[near] @ x))
+    rows = z.toarray() if z.nnz > 0.02 * z.shape[0] * z.shape[1] else z
+    return rows, aslinearoperator(s) ** 2 @ aslinearoperator(x)
 
 
 def ntk_kernel(graph: Graph, labeled: Ints) -> Kernel:
@@ -42,7 +56,7 @@ def ntk_kernel(graph: Graph, labeled: Ints) -> Kernel:
     return Kernel(aslinearoperator(columns), *spectrum(columns[labeled]))
 
 
-KERNELS = {"sgc": sgc_kernel, "ntk": ntk_kernel}
+KERNELS: dict[str, Callable[..., Kernel]] = {"sgc": sgc_kernel, "ntk": ntk_kernel}
 
 
 def spectrum(gram: Any) -> tuple[Floats, Floats]:

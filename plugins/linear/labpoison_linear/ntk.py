@@ -21,7 +21,7 @@ def ntk_columns(graph: Graph, labeled: Ints) -> Floats:
     lengths = torch.from_numpy(np.sqrt(z.power(2).sum(axis=1)))
     inverse = torch.where(lengths > 0, 1 / lengths, 0)
     near = np.unique(s[labeled].indices)
-    gather = sparse.csr_array(s[:, labeled])[near]
+    gather = sparse.csr_array(s[labeled].T)[near]
     propagate = SparseMatrix(s, dtype=torch.float64)
     total = torch.zeros(len(labeled), graph.num_nodes, dtype=torch.float64)
     for block, products in inner_products(x, z[near], torch.float64):

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import AttackerView, Flips, Floats, Ints, LabpoisonError, Pair, flip_by_pairs
+from labpoison_core import (
+    AttackerView,
+    DefenderView,
+    Flips,
+    Floats,
+    Ints,
+    LabpoisonError,
+    Pair,
+    flip_by_pairs,
+)
 from labpoison_linear.attacks import LinearAttack
 from labpoison_linear.kernels import KERNELS
 from labpoison_linear.programs import (
@@ -23,18 +32,21 @@ from labpoison_linear.solvers import SOLVERS
 from labpoison_linear.targets import allowed_targets
 
 
+def surrogate(attack: LinearAttack, view: DefenderView) -> Ridge:
+    cut = {"rank": attack.rank} if attack.rank else {}
+    kernel = KERNELS[attack.kernel](view.graph, view.train_nodes, **cut)
+    if attack.ridge:
+        return Ridge(kernel, attack.ridge)
+    return Ridge.validated(kernel, np.eye(view.num_classes)[view.train_labels])
+
+
 class Poisoner:
     """One run of a linear attack."""
 
     def __init__(self, attack: LinearAttack, view: AttackerView) -> None:
         self.attack, self.view = attack, view
         self.one_hot = np.eye(view.num_classes)
-        kernel = KERNELS[attack.kernel](view.graph, view.train_nodes)
-        self.ridge = (
-            Ridge(kernel, attack.ridge)
-            if attack.ridge
-            else Ridge.validated(kernel, self.one_hot[view.train_labels])
-        )
+        self.ridge = surrogate(attack, view.for_training())
         self.support = self.ridge.support(view.test_nodes, view.test_labels, view.num_classes)
         self.details: dict[str, Any] = {"ridge": float(self.ridge.strength)}
 

@@ -1,6 +1,7 @@
 """Least squares on one-hot labels: the surrogate whose predictions are linear in the labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,9 +36,14 @@ class Ridge:
         """Return Q H, one row for every node."""
         return np.asarray(self.kernel.columns @ self.solve(one_hot))
 
+    @cached_property
+    def factor(self) -> Floats:
+        """Q is this times the kernel's eigenvectors, transposed."""
+        return self.kernel.columns @ (self.kernel.vectors / (self.kernel.values + self.strength))
+
     def weights(self, nodes: Ints) -> Floats:
         """Return the rows of Q for `nodes`."""
-        return self.scores(np.eye(len(self.kernel.vectors)))[nodes]
+        return self.factor[nodes] @ self.kernel.vectors.T
 
     def left_out(self, one_hot: Floats) -> Floats:
         """Return each labelled node's scores under the model fitted without it."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labpoison_core import Dataset, DatasetSource, Imported, Protocol, hookimpl
+from labpoison_core import Dataset, DatasetSource, Imported, Protocol, Reading, hookimpl
 from labpoison_rl.attacks import (
     GraphLabelFlip,
     GraphRandom,
@@ -45,10 +45,11 @@ def labpoison_read_poison(path: Path, dataset: Dataset, protocol: Protocol) -> I
 
 
 @hookimpl
-def labpoison_read(source: object) -> Dataset | None:
+def labpoison_read(source: object, reading: Reading) -> Dataset | None:
     from labpoison_rl.pyg import from_pyg_graphs, is_pyg_graphs
     from labpoison_rl.tu import is_tu_folder, read_tu
 
-    if isinstance(source, Path):
-        return read_tu(source) if is_tu_folder(source) else None
-    return from_pyg_graphs(source) if is_pyg_graphs(source) else None
+    if not (is_tu_folder(source) if isinstance(source, Path) else is_pyg_graphs(source)):
+        return None
+    reading.allow("", "a collection of graphs")
+    return read_tu(source) if isinstance(source, Path) else from_pyg_graphs(source)

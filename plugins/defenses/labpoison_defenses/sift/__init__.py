@@ -22,7 +22,8 @@ from labpoison_core import (
 
 if TYPE_CHECKING:
     from labpoison_core import Graph
-    from labpoison_defenses.sift.sifter import Sifter, Suspicion
+    from labpoison_defenses.sift.sifter import Sifter
+    from labpoison_defenses.sift.suspicion import Suspicion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +55,7 @@ class Sift(Filter):
     def sifter(self, view: DefenderView) -> Sifter:
         from labpoison_defenses.sift.sifter import Sifter
 
-        return Sifter(self, view.prepared["sift"], view.train_nodes, view.num_classes)
+        return Sifter(self, view)
 
     def fit(self, view: DefenderView, rng: Generator) -> Predictor:
         return self.sifter(view).fit(view.train_labels)
@@ -64,7 +65,9 @@ class Sift(Filter):
 
     def suspicion(self, view: DefenderView) -> Suspicion:
         """Score every training label of a view that holds what `prepare` returned."""
-        return self.sifter(view).suspicion(view.train_labels)
+        from labpoison_defenses.sift.suspicion import suspect
+
+        return suspect(self.sifter(view), view)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,7 +31,7 @@ class Adversary:
         self.features = {r: r.features_of(view.test_nodes[tests]) for r in self.sifter.ridges}
         ridge = self.sifter.choose(self.clean)
         # What each label, in each class, adds to the scores of the test nodes' true classes.
-        support = ridge.solver.T @ (self.features[ridge].T @ self.truth)
+        support = ridge.features @ (ridge.inverse @ (self.features[ridge].T @ self.truth))
         harm = np.take_along_axis(support, self.clean[:, None], 1) - support
         plausible = self.sifter.beliefs(ridge, self.clean).prior + 1e-9
         false = 1 - self.sifter.identity[self.clean]
@@ -40,7 +40,7 @@ class Adversary:
     def accuracy(self, labels: Ints) -> float:
         """Return the accuracy of the whole defence, filter included, slightly smoothed."""
         ridge, targets = self.sifter.targets(labels)
-        scores = self.features[ridge] @ (ridge.solver @ targets)
+        scores = self.features[ridge] @ ridge.weights(targets)
         return float((softmax(scores / TEMPERATURE, 1) * self.truth).sum(1).mean())
 
     def search(self, flips: int, trades: int) -> Ints:

@@ -19,15 +19,18 @@ class KernelRidge:
         self.map = Nystroem(gamma=1.0, n_components=min(LANDMARKS, len(nodes)), random_state=0)
         self.features = self.map.fit_transform(self.points)
         gram = self.features.T @ self.features + ridge * np.eye(self.features.shape[1])
-        self.solver = np.linalg.solve(gram, self.features.T)
-        self.leverage = np.einsum("ij,ji->i", self.features, self.solver)[:, None]
+        self.inverse = np.linalg.inv(gram)
+        self.leverage = np.einsum("ij,ij->i", self.features @ self.inverse, self.features)[:, None]
+
+    def weights(self, targets: Floats) -> Floats:
+        return self.inverse @ (self.features.T @ targets)
 
     def features_of(self, nodes: Ints) -> Floats:
         return self.map.transform(self.embedding[nodes].astype(np.float64))
 
     def left_out(self, targets: Floats) -> Floats:
         """Return each labelled node's scores under the model fitted without it."""
-        fitted = self.features @ (self.solver @ targets)
+        fitted = self.features @ self.weights(targets)
         return (fitted - self.leverage * targets) / (1 - self.leverage)
 
 
@@ -39,6 +42,6 @@ class KernelClassifier:
     targets: Floats
 
     def predict(self, nodes: Ints) -> Ints:
-        weights = self.ridge.solver @ self.targets
+        weights = self.ridge.weights(self.targets)
         blocks = np.array_split(nodes, len(nodes) // BLOCK + 1)
         return np.concatenate([(self.ridge.features_of(b) @ weights).argmax(1) for b in blocks])

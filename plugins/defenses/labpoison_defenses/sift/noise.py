@@ -18,7 +18,7 @@ from labpoison_core import Floats, Ints
 
 SHARPNESS, SHARPNESS_SPREAD, BIAS_SPREAD = 8.0, 4.0, 2.5  # Gaussian priors on κ and b.
 HONEST, STRAY = 6.0, 0.1  # Pseudo-counts on the diagonal of T, and everywhere.
-CLEAR, MUDDLED = 0.25, 0.35  # Shares of two classes' labels that are in each other's regions.
+CLEAR, MUDDLED = 0.2, 0.3  # Shares of two classes' labels that are in each other's regions.
 
 
 @dataclass(frozen=True)

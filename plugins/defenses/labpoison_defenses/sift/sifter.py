@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labpoison_core import Floats, Ints
+from labpoison_core import DefenderView, Floats, Ints, digest
 from labpoison_defenses.sift.kernel import KernelClassifier, KernelRidge
 from labpoison_defenses.sift.noise import Beliefs, NoiseModel, mended
 
@@ -17,20 +16,25 @@ if TYPE_CHECKING:
 SMOOTHER_BONUS = 0.03  # The lead in accuracy that each step towards less smoothing must have.
 
 
-@dataclass(frozen=True)
-class Suspicion:
-    """For each label, the probability that it is wrong, and the likeliest other class."""
+_latest: dict[str, list[KernelRidge]] = {}
 
-    scores: Floats
-    suggested: Ints
+
+def _ridges(embeddings: Floats, nodes: Ints, ridge: float) -> list[KernelRidge]:
+    """Every poison of a split has the same nodes, so the latest regressions are kept."""
+    if (key := digest([embeddings, nodes, ridge])) not in _latest:
+        _latest.clear()
+        _latest[key] = [KernelRidge(embedding, nodes, ridge) for embedding in embeddings]
+    return _latest[key]
 
 
 class Sifter:
     """Holds a regression on each of the embeddings."""
 
-    def __init__(self, settings: Sift, embeddings: Floats, nodes: Ints, num_classes: int) -> None:
-        self.filters, self.identity = settings.filter, np.eye(num_classes)
-        self.ridges = [KernelRidge(embedding, nodes, settings.ridge) for embedding in embeddings]
+    def __init__(self, settings: Sift, view: DefenderView) -> None:
+        nodes, embeddings = view.train_nodes, view.prepared["sift"]
+        self.filters, self.identity = settings.filter, np.eye(view.num_classes)
+        self.ridges = _ridges(embeddings, nodes, settings.ridge)
+        self.is_trusted = np.isin(nodes, view.trusted)
 
     def choose(self, labels: Ints) -> KernelRidge:
         """Pick the embedding by leave-one-out accuracy."""
@@ -41,7 +45,9 @@ class Sifter:
         return self.ridges[int(np.argmax(merits))]
 
     def beliefs(self, ridge: KernelRidge, labels: Ints) -> Beliefs:
-        return NoiseModel(ridge.points, labels, len(self.identity)).beliefs()
+        beliefs = NoiseModel(ridge.points, labels, len(self.identity)).beliefs()
+        beliefs.posterior[self.is_trusted] = self.identity[labels[self.is_trusted]]
+        return beliefs
 
     def targets(self, labels: Ints) -> tuple[KernelRidge, Floats]:
         """Return the chosen regression, and the soft labels for it to learn."""
@@ -52,7 +58,3 @@ class Sifter:
 
     def fit(self, labels: Ints) -> KernelClassifier:
         return KernelClassifier(*self.targets(labels))
-
-    def suspicion(self, labels: Ints) -> Suspicion:
-        others = self.beliefs(self.choose(labels), labels).posterior * (1 - self.identity[labels])
-        return Suspicion(others.sum(1), others.argmax(1))

@@ -13,10 +13,11 @@ from labpoison_core import (
     Flips,
     Ints,
     NonNegative,
-    Outline,
     Positive,
 )
-from labpoison_linear.attacks import check_kernel_size
+from labpoison_linear.attacks import MAX_KERNEL_ENTRIES
+
+FEW_LABELS = 1000  # With more, the surrogate works in feature space, and no real GCN is fitted.
 
 # Short fits with the settings that tuning tends to pick on poisoned labels.
 PROBES = [
@@ -44,17 +45,19 @@ class MaxError(Attack):
     temperature: Positive = 0.04
     trust: NonNegative = 0.5
 
-    def check(self, outline: Outline) -> None:
-        check_kernel_size(self.name, outline)
-
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
         from labpoison_linear.max_error.search import finalists
         from labpoison_linear.max_error.surrogate import SmoothAccuracy
+        from labpoison_linear.max_error.wide import WideAccuracy
 
-        surrogate = SmoothAccuracy(view, self.ridge, self.temperature, rng)
+        labeled = len(view.train_nodes)
+        is_small = labeled <= FEW_LABELS and labeled * view.graph.num_nodes <= MAX_KERNEL_ENTRIES
+        surrogate = (SmoothAccuracy if is_small else WideAccuracy)(
+            view, self.ridge, self.temperature, rng
+        )
         candidates = finalists(surrogate, view, flips)
         estimates = scores = surrogate.of_labels(candidates).numpy()
-        if self.trust and len(candidates) > 1:
+        if self.trust and is_small and len(candidates) > 1:
             seeds = rng.integers(2**62, size=len(PROBES))
             real = [_probe(view, labels, seeds) for labels in candidates.numpy()]
             scores = estimates + self.trust * np.array(real)

@@ -1,6 +1,7 @@
 """Search for poisons of low surrogate accuracy: relax, descend, round, swap."""
 
 import itertools
+import math
 from typing import NamedTuple
 
 import torch
@@ -20,6 +21,7 @@ class Stage(NamedTuple):
 
 
 STARTING_CLASSES = 12
+MAX_ENTRIES = 12_000_000  # Starts x labelled x classes; beyond, fewer classes start.
 STAGES = (Stage(STARTING_CLASSES**2, 20, 2, 0.5), Stage(16, 40, 4, 0.7), Stage(8, 50, 8, 1.0))
 STEP = 1.5
 GROWTH = 1.02  # Of the logits at each step, which hardens the labels before they are rounded.
@@ -32,7 +34,8 @@ def finalists(accuracy: SmoothAccuracy, view: AttackerView, flips: int) -> Tenso
     """Return a few unlike labellings, one a row, each with exactly `flips` changes."""
     clean = torch.from_numpy(view.train_labels)
     false = clean[:, None] != torch.arange(view.num_classes)
-    logits = _starts(clean, false, view.classes_by_size[:STARTING_CLASSES].tolist())
+    room = min(STARTING_CLASSES, max(2, math.isqrt(MAX_ENTRIES // false.numel())))
+    logits = _starts(clean, false, view.classes_by_size[:room].tolist())
     for stage in STAGES:
         if len(logits) > stage.survivors:
             ranking = accuracy.of_soft(soften(logits, false, flips), DRAWS // 4).argsort()

@@ -15,8 +15,8 @@ from labpoison_core import SeveralValues, options
 @click.option("--each", is_flag=True, help="One poison for each node, not one for all.")
 @click.option("--margin", default=0.0, show_default=True, help="The new class's lead in score.")
 @click.option("--time-limit", default=60.0, show_default=True, help="Seconds for each search.")
-@options("dataset", multiple=False, default="demo")
-@options("defense labeled largest-component plugin seed device trials folds jobs out json")
+@options("dataset", multiple=False, default=None)
+@options("defense labeled reading plugin seed device trials folds jobs out json")
 def target_command(as_json: bool, out: Path | None, **study: Any) -> None:
     """Find the fewest flips that change some predictions."""
     from labpoison_core import print_table, progress_bar

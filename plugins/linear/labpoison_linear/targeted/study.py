@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import labpoison_core
-from labpoison_core import Ints, LabpoisonError, NodeDataset, Report, Row
+from labpoison_core import READING, Ints, LabpoisonError, NodeDataset, Report, Row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,6 @@ def target(
     each: bool = False,
     margin: float = 0.0,
     time_limit: float = 60.0,
-    largest_component: bool = False,
     **study: Any,
 ) -> list[TargetedPoison]:
     """Find the fewest flips that turn `nodes` on the surrogate, and try them on the real victim.
@@ -66,7 +65,7 @@ def target(
     """
     from labpoison_linear.targeted.attack import Targeted
 
-    data = labpoison_core.load_dataset(dataset, largest_component=largest_component)
+    data = labpoison_core.load_dataset(dataset, **{key: study.pop(key, None) for key in READING})
     if not isinstance(data, NodeDataset):
         raise LabpoisonError(f"{data.name} is not a node classification dataset.")
     sampling: dict[str, Any] = {key: study.get(key) for key in ("seed", "labeled", "pitfalls")}

@@ -1,0 +1,52 @@
+"""How a user's data is to be read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from labpoison_core.errors import DataError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options of `load_dataset`.
+
+    Attributes
+    ----------
+    edges, labels, features
+        Tables, as paths or DataFrames. Beside a SciPy adjacency matrix, the last two are arrays.
+    id_column, label_column, ignore_column
+        Columns of those tables, or attributes of a graph's nodes.
+    directed
+        Pass messages along each edge's direction only. By default edges go both ways.
+    unweighted
+        Ignore the edges' weights.
+    largest_component
+        Drop the rest of the graph.
+    """
+
+    edges: Any = None
+    labels: Any = None
+    features: Any = None
+    id_column: str | None = None
+    label_column: str | None = None
+    ignore_column: str | Sequence[str] = ()
+    directed: bool = False
+    unweighted: bool = False
+    largest_component: bool = False
+
+    @property
+    def edge_rules(self) -> dict[str, Any]:
+        """The arguments for `NodeDataset.from_arrays`."""
+        return {"directed": self.directed, "weighted": not self.unweighted}
+
+    def allow(self, names: str, source: object) -> None:
+        """Refuse the options of tables and columns, but for these `names`."""
+        for field in fields(self):
+            value = getattr(self, field.name)
+            is_given = value is not None and not (isinstance(value, list | tuple) and not value)
+            if is_given and field.type is not bool and field.name not in names.split():
+                raise DataError(f"--{field.name.replace('_', '-')} does not apply to {source}.")
+
+
+READING = tuple(field.name for field in fields(Reading))

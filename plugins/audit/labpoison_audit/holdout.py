@@ -1,0 +1,87 @@
+"""Divide the user's labels: to train, to stop training, to measure on, and trusted."""
+
+import csv
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from labpoison_core import (
+    TEST,
+    TRAIN,
+    TRUSTED,
+    VALIDATION,
+    DataError,
+    Ints,
+    NodeDataset,
+    as_text,
+    draw_stratified,
+)
+
+HELD_OUT, VALIDATING = 0.25, 0.2  # Of the untrusted labels, and of what that leaves.
+FEWEST_LABELS = 20
+_HEADERS = ("node", "nodes", "id", "ids", "node_id", "trusted")
+
+
+def find_trusted(dataset: NodeDataset, trusted: object) -> Ints:
+    """Return the nodes named by some ids, or by files with an id a line."""
+    row_of = {str(node): row for row, node in enumerate(dataset.node_ids)}
+    row_of = {str(as_text(node)): row for node, row in row_of.items()} | row_of
+    is_several = isinstance(trusted, Iterable) and not isinstance(trusted, str)
+    rows = []
+    for item in trusted if is_several else [trusted]:  # type: ignore[attr-defined]
+        is_file = isinstance(item, PathLike) or (
+            str(item) not in row_of and Path(str(item)).is_file()
+        )
+        for place, node in _lines(Path(item), row_of) if is_file else [("--trusted", str(item))]:
+            if node not in row_of or dataset.labels[row_of[node]] < 0:
+                raise DataError(
+                    f"{place}: '{node}' is no labelled node of {dataset.name}. Give ids as the "
+                    "data writes them, or a file with one a line."
+                )
+            rows.append(row_of[node])
+    return np.unique(np.array(rows, np.intp))
+
+
+def _lines(path: Path, known: dict[str, int]) -> list[tuple[str, str]]:
+    try:
+        rows = csv.reader(path.read_text("utf-8-sig").splitlines())
+        cells = [(number, row[0].strip()) for number, row in enumerate(rows, 1) if any(row)]
+    except (ValueError, csv.Error) as error:
+        raise DataError(f"Cannot read {path}: {error}. Save it in UTF-8, an id a line.") from None
+    if cells and cells[0][1] not in known and cells[0][1].lower() in _HEADERS:
+        del cells[0]
+    return [(f"{path}, line {number}", node) for number, node in cells if node]
+
+
+def has_own_test(dataset: NodeDataset) -> bool:
+    return dataset.roles is not None and bool(
+        (dataset.roles[..., dataset.labels >= 0] == TEST).any()
+    )
+
+
+def draw_roles(dataset: NodeDataset, trusted: Ints, splits: int, seed: int) -> Ints:
+    """Return a row of roles for each split. Any test set of the data's own is what is held out."""
+    labels = dataset.labels
+    if len(exposed := np.setdiff1d(np.flatnonzero(labels >= 0), trusted)) < FEWEST_LABELS:
+        raise DataError(
+            f"{dataset.name} has {len(exposed)} {'untrusted ' * bool(len(trusted))}labels, too few "
+            f"to hold some out. Label at least {FEWEST_LABELS} nodes."
+        )
+    roles = np.zeros((splits, dataset.size), np.intp)
+    for split, row in enumerate(roles):
+        rng = np.random.default_rng([abs(seed), split])
+        if dataset.roles is not None and has_own_test(dataset):
+            row[:] = np.atleast_2d(dataset.roles)[0] * (labels >= 0)
+        else:
+            row[exposed] = TRAIN
+            row[draw_share(exposed, labels, HELD_OUT, rng)] = TEST
+        row[trusted[row[trusted] != TEST]] = TRUSTED
+        if not (row == VALIDATION).any():
+            row[draw_share(np.flatnonzero(row == TRAIN), labels, VALIDATING, rng)] = VALIDATION
+    return roles
+
+
+def draw_share(nodes: Ints, labels: Ints, share: float, rng: np.random.Generator) -> Ints:
+    return nodes[draw_stratified(labels[nodes], round(share * len(nodes)), rng)]

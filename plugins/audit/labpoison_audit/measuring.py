@@ -1,0 +1,123 @@
+"""Attack the labels, and score each defence on those held out."""
+
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from labpoison_audit.findings import Certificate, Damage, Measurement, Standing
+from labpoison_audit.holdout import draw_roles, has_own_test
+from labpoison_core import (
+    TEST,
+    TRAIN,
+    TRUSTED,
+    VALIDATION,
+    Budget,
+    Defense,
+    Ints,
+    NodeDataset,
+    Report,
+    StudyFile,
+    evaluate,
+    resolve,
+)
+
+BUDGETS = ("1%", "2%", "5%", "10%")
+RIVALS = ("gcn", "sift", "sift+gcn", "label-propagation")
+ADAPTED = "sift-aware:steps=1"
+MOST_FOR_ADAPTED = 2500  # Labels; it runs sift hundreds of times.
+SPLITS = {500: 5, 5000: 2}  # By the most labels; beyond, one.
+PARTS, LABELS_A_PART = (3, 21), 5  # A part of the certified vote has about this many a class.
+
+
+def linear_attack(name: str, dataset: NodeDataset) -> Any:
+    is_large = min(dataset.num_features, (dataset.labels >= 0).sum()) > 1000
+    return resolve("attack", name + ":rank=256" * bool(is_large))
+
+
+def measure(
+    dataset: NodeDataset,
+    models: list[Defense],
+    budget: Budget,
+    trusted: Ints,
+    splits: int | None,
+    **study: Any,
+) -> tuple[Measurement, dict[str, Defense], Report]:
+    """Return the findings, every defence by its label, and the rows behind them."""
+    labeled = int((dataset.labels >= 0).sum())
+    splits = splits or next((count for most, count in SPLITS.items() if labeled <= most), 1)
+    roles = draw_roles(dataset, trusted, splits, study.get("seed") or 0)
+    exposed = int(np.isin(roles[0], (TRAIN, VALIDATION)).sum())
+    shares = sorted({*map(Budget.share, BUDGETS), budget}, key=lambda share: share.amount)
+    flips = {share: max(share.flips(exposed), bool(share.amount) * 1) for share in shares}
+
+    parts = int(np.clip(exposed // (LABELS_A_PART * dataset.num_classes), *PARTS))
+    vote = resolve("defense", f"partition-vote:partitions={parts}")
+    defenses = {one.label: one for one in [*models, *(resolve("defense", name) for name in RIVALS)]}
+    attacks = [resolve("attack", "random"), linear_attack("sgc-bin", dataset)]
+    attacks.append(resolve("attack", "max-error"))
+    adapted = [resolve("attack", ADAPTED)] * (exposed <= MOST_FOR_ADAPTED)
+    contest = {"attack": attacks + adapted, "flips": flips[budget]}
+    plan = [
+        contest | {"defense": list(defenses.values())},
+        contest | {"defense": vote, "evaluator": "certify"},
+        {"attack": attacks, "flips": list(flips.values()), "defense": models[0]},
+    ]
+    held = replace(dataset, roles=roles)
+    report = evaluate(held, config=StudyFile(plan), splits=splits, pitfalls="p5", **study)
+    report.raise_failures()
+
+    defenses[vote.label] = vote
+    scores = _Scores(report)
+    tested = dataset.labels[roles[0] == TEST]
+    measurement = Measurement(
+        splits=splits,
+        held_out=len(tested),
+        exposed=exposed,
+        trusted=int((roles[0] == TRUSTED).sum()),
+        own_split=has_own_test(dataset),
+        baseline=float(np.bincount(tested).max() / len(tested)),
+        budget=float(budget.amount),
+        attacks=[attack.name for attack in attacks + adapted],
+        damage=[scores.damage(models[0].label, share, count) for share, count in flips.items()],
+        defenses=[scores.standing(label, flips[budget]) for label in defenses],
+        certificate=_certificate(report, vote),
+    )
+    return measurement, defenses, report
+
+
+class _Scores:
+    def __init__(self, report: Report) -> None:
+        self.lines: list[tuple[Any, int]] = [
+            (summary, rows[0].flips_allowed)
+            for summary, rows in zip(report.summary, report.groups, strict=True)
+        ]
+
+    def _under(self, defense: str, flips: int) -> dict[str, Any]:
+        fitting = (line for line, count in self.lines if (line.defense, count) == (defense, flips))
+        return {line.attack.partition(":")[0]: line for line in fitting}
+
+    def standing(self, defense: str, flips: int) -> Standing:
+        attack, line = min(self._under(defense, flips).items(), key=lambda item: item[1].accuracy)
+        return Standing(
+            defense=defense, clean=line.clean_accuracy, worst=line.accuracy, attack=attack
+        )
+
+    def damage(self, defense: str, share: Budget, flips: int) -> Damage:
+        worst, random = self.standing(defense, flips), self._under(defense, flips)["random"]
+        return Damage(
+            budget=float(share.amount),
+            flips=flips,
+            random=random.accuracy,
+            worst=worst.worst,
+            attack=worst.attack,
+        )
+
+
+def _certificate(report: Report, vote: Any) -> Certificate:
+    rows = {row.split: row for row in report.rows if row.evaluator == "certify"}
+    curves = [report.arrays(row, "clean")["certified"] for row in rows.values()]
+    counts = [count for count in (1, 2, 3, 5, 10) if count <= vote.partitions // 2]
+    accuracy = {count: fmean(curve[count] for curve in curves) for count in counts}
+    return Certificate(defense=vote.label, covers=vote.guarantee, accuracy=accuracy)

@@ -1,0 +1,65 @@
+"""The function behind ``audit``."""
+
+from typing import Any
+
+import labpoison_core
+from labpoison_audit.findings import Audit
+from labpoison_core import READING, LabpoisonError, resolve
+
+
+def audit(
+    dataset: object = None,
+    *,
+    defense: Any = (),
+    budget: str | float = "10%",
+    trusted: object = (),
+    splits: int | None = None,
+    **options: Any,
+) -> Audit:
+    """Find what bad labels cost on a graph, which to check, and what to train instead.
+
+    Parameters
+    ----------
+    dataset
+        Anything that `load_dataset` takes.
+    defense
+        Your model, by default ``gcn``, and any others to compare.
+    budget
+        The share of bad labels at which defences are compared.
+    trusted
+        Ids of nodes whose labels are surely right, or a file with one a line.
+    splits
+        How often to hold labels out; by default less often for more labels.
+    **options
+        Those of `load_dataset`, and ``seed``, ``device``, ``jobs``, ``progress`` and ``out`` as for
+        `evaluate`. With ``out``, that folder also gets the HTML page and the lists.
+    """
+    from labpoison_audit.holdout import find_trusted
+    from labpoison_audit.measuring import measure
+    from labpoison_audit.page import write_files
+    from labpoison_audit.review import Review
+
+    share = labpoison_core.Budget.share(budget)
+    named = defense if isinstance(defense, list | tuple) else [defense]
+    models = [resolve("defense", one) for one in named or ["gcn"]]
+    data = labpoison_core.load_dataset(dataset, **{key: options.pop(key, None) for key in READING})
+    if not isinstance(data, labpoison_core.NodeDataset):
+        raise LabpoisonError(f"{data.name} has no labels on its nodes. Use eval for whole graphs.")
+    sure = find_trusted(data, trusted)
+    measured, defenses, report = measure(data, models, share, sure, splits, **options)
+    review = Review(data, sure, options.get("seed") or 0, options.get("device") or "cpu")
+    with labpoison_core.one_core():
+        found = Audit(
+            dataset=data.name,
+            description=data.describe(),
+            measured=measured,
+            worst_accuracy=measured.defenses[0].worst,
+            best_defense=measured.best.defense,
+            dangerous=review.dangerous(),
+            suspects=review.suspects(),
+            predictions=review.predictions(defenses[measured.best.defense]),
+            folder=report.folder,
+        )
+    if report.folder:
+        write_files(found, report.folder)
+    return found

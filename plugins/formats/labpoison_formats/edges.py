@@ -1,0 +1,76 @@
+"""A table of edges."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from labpoison_core import DataError, Floats
+from labpoison_formats.cells import first_row, numbers, weights_of
+from labpoison_formats.tables import ID_NAME, Column, Table, count, plain
+
+_SOURCES = ("source", "src", "from", "source_id", "src_id", "from_id", "start", "citing")
+_TARGETS = ("target", "dst", "dest", "to", "target_id", "dst_id", "to_id", "end", "cited")
+_WEIGHTS = ("weight", "weights", "edge_weight", "w", "value")
+_NO_END = ("id", "index", "edge", "edge_id", "unnamed_1", "unnamed:_0", "__index_level_0__")
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The ids at each end of each edge."""
+
+    path: object
+    sources: Column
+    targets: Column
+    weights: Floats | None = None
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def nodes(self) -> Column:
+        return pc.unique(pa.chunked_array([pc.unique(self.sources), pc.unique(self.targets)]))
+
+    def has(self, node: str) -> bool:
+        return count(self.nodes, node) > 0
+
+
+def read_edges(raw: Table, nodes: Table, weighted: bool) -> Edges:
+    """Pick the columns. The table of `nodes` helps to tell a header from an edge."""
+
+    def is_node(cell: str) -> bool:
+        if ID_NAME.fullmatch(plain(cell)) or plain(cell) in (*_SOURCES, *_TARGETS, *_WEIGHTS):
+            return False
+        own, listed = list(raw.columns.values())[:2], list(nodes.columns.values())[:8]
+        return any(count(c, cell) for c in listed) or sum(count(c, cell) for c in own) > 1
+
+    table = raw.headed(is_node)
+    weight = table.first_of(_WEIGHTS)
+    if list(table.columns) == ["1", "2", "3"] and numbers(table, "3") is not None:
+        weight = "3"
+    source, target = _ends(table, weight)
+    for name in (source, target):
+        if table.columns[name].null_count:
+            row = first_row(pc.is_null(table.columns[name]))
+            raise table.error(name, row, "is empty, so the edge lacks an end. Remove the row.")
+    weight = weight if weighted else None
+    unused = [name for name in table.columns if name not in (source, target, weight)]
+    notes = [f"edge columns {source}, {target} used and {', '.join(unused)} not"] * bool(unused)
+    weights = weights_of(table, weight) if weight else None
+    return Edges(table.path, table.text(source), table.text(target), weights, tuple(notes))
+
+
+def _ends(table: Table, weight: str | None) -> tuple[str, str]:
+    source, target = table.first_of(_SOURCES), table.first_of(_TARGETS)
+    if source and target:
+        return source, target
+    ends = [name for name in table.columns if name != weight]
+    if len(ends) > 2:
+        ends = [name for name in ends if name not in _NO_END]
+    if len(ends) < 2:
+        raise DataError(
+            f"{table.path} needs a column for each end of an edge. Separate them by commas, "
+            "semicolons or tabs; for spaces, end the file's name in .edgelist."
+        )
+    return ends[0], ends[1]

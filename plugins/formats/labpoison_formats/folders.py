@@ -1,0 +1,55 @@
+"""Find which of a folder's files hold the edges, the labels and the features."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from labpoison_core import DataError, Reading
+
+TABLES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".edgelist", ".cites", ".content"}
+_ROLES = {  # A file takes the first that its name fits.
+    "edges": r"edge|link|cites|adjacen",
+    "features": r"feat|attr",
+    "labels": r"label|target|class|node|vert|content",
+}
+
+
+def find_tables(source: Any, reading: Reading) -> dict[str, Any]:
+    """Return a path or a DataFrame for each role. `source` is a folder, or else the edges."""
+    given = {role: getattr(reading, role) for role in _ROLES}
+    found = {role: table for role, table in given.items() if table is not None}
+    if isinstance(source, Path) and source.is_dir():
+        found = _search(source, found)
+    else:
+        found.setdefault("edges", source)
+    if "labels" not in found and "features" in found:
+        found["labels"] = found.pop("features")
+    for role in ("edges", "labels"):
+        if role not in found:
+            where = source if isinstance(source, Path) else "these edges"
+            raise DataError(f"No table of {role} goes with {where}. Name it with --{role} FILE.")
+    return found
+
+
+def _search(folder: Path, found: dict[str, Any]) -> dict[str, Any]:
+    named = {Path(path).resolve() for path in found.values() if isinstance(path, str | Path)}
+    files = [
+        file
+        for file in sorted(folder.glob("[!.~]*"))
+        if file.suffix.lower() in {*TABLES, ".json"} and file.resolve() not in named
+    ]
+    for role, pattern in _ROLES.items():
+        fitting = [file for file in files if re.search(pattern, file.name.lower())]
+        files = [file for file in files if file not in fitting]
+        if role in found or not fitting:
+            continue
+        if role == "labels" and len(fitting) == 2 and "features" not in found:
+            nodes = [file for file in fitting if not re.search("label|target", file.name.lower())]
+            if len(nodes) == 1:  # As with nodes.csv beside labels.csv.
+                fitting.remove(nodes[0])
+                found["features"] = nodes[0]
+        if len(fitting) > 1:
+            names = " and ".join(file.name for file in fitting)
+            raise DataError(f"In {folder}, {names} could hold the {role}. Choose with --{role}.")
+        found[role] = fitting[0]
+    return found

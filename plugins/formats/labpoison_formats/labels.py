@@ -1,0 +1,119 @@
+"""The labels, and the user's own split, in a table of nodes."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from labpoison_core import TEST, TRAIN, VALIDATION, DataError, Ints
+from labpoison_formats.cells import GAPS, numbers, without
+from labpoison_formats.identity import Nodes
+from labpoison_formats.tables import ID_NAME, NUMBER, Table
+
+_NAMES = ("label", "labels", "class", "target", "y", "class_label", "class_name", "category")
+_MASKS = {"train_mask": TRAIN, "val_mask": VALIDATION, "test_mask": TEST}
+_PARTS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+MANY = 20  # With more classes than this, and than half the labels, they are no classes.
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each row's index into `names`, or -1."""
+
+    column: str
+    codes: Ints
+    names: list[str]
+    notes: list[str]
+
+
+def read_labels(nodes: Nodes, label_column: str | None, taken: set[str]) -> Labels:
+    table = nodes.table
+    name = table.named(label_column) if label_column else _label_column(table, taken | {nodes.key})
+    text = without(table.text(name), GAPS).fill_null("").to_numpy(zero_copy_only=False).astype(str)
+    notes = [f"ids from column {nodes.key}, labels from {name}"]
+    is_numeric = all(re.match(NUMBER, word) for word in np.unique(text) if word not in ("", "NA"))
+    values: NDArray[Any] | None = numbers(table, name) if is_numeric else None
+    if values is None:
+        values, known = text, text != ""
+        notes += ["'NA' is taken for a class: leave a cell empty for no label"] * ("NA" in text)
+    else:
+        known = ~np.isnan(values)
+        if (broken := known & (values % 1 != 0)).any():
+            advice = "is not a whole number, so this is a continuous target. Bin it into classes."
+            raise table.error(name, int(broken.argmax()), advice)
+        if set(np.unique(values[known])) != {-1, 1} and values[known].min(initial=0) == -1:
+            known &= values != -1
+            notes.append("the label -1 is taken for none")
+    names, codes = np.unique(values[known], return_inverse=True)
+    if len(names) < 2 or len(names) > max(MANY, len(codes) // 2):
+        raise DataError(
+            f"{table.path}: column '{name}' has {len(names)} distinct values in {len(codes)} labels"
+            + (". At least 2 classes are needed" if len(names) < 2 else ": too many to be classes")
+            + ". Bin or add labels, or choose another with --label-column."
+        )
+    classes = np.full(len(table), -1)
+    classes[known] = codes
+    spelled = [str(x) if isinstance(x, str) else str(int(x)) for x in names]
+    firsts: dict[str, str] = {}
+    for code, word in enumerate(spelled):
+        if len(word) > 1 and (first := firsts.setdefault(word.casefold(), word)) != word:
+            advice = f"differs from '{first}' only in case. Spell a class one way, or rename one."
+            raise table.error(name, int((classes == code).argmax()), advice)
+    _check_conflicts(nodes, name, classes, spelled)
+    return Labels(name, classes, spelled, notes)
+
+
+def _label_column(table: Table, taken: set[str]) -> str:
+    free = [name for name in table.columns if name not in taken and not table.holds_lists(name)]
+    if not table.has_header and free:
+        return free[-1]
+    groupings = [name for name in free if table.distinct(name) <= max(MANY, len(table) // 2)]
+    called = [name for name in groupings if name in _NAMES] or [n for n in free if n in _NAMES]
+    if len(called) > 1 and "label" in called:
+        called = ["label"]
+    candidates = called or [name for name in free if not ID_NAME.fullmatch(name)] or free
+    if len(candidates) == 1:
+        return candidates[0]
+    raise DataError(
+        f"{table.path}: which column holds the labels? Choose with --label-column"
+        + (f", from: {', '.join(candidates[:MANY])}." if candidates else "; there is none yet.")
+    )
+
+
+def _check_conflicts(nodes: Nodes, name: str, classes: Ints, spelled: list[str]) -> None:
+    rows = np.flatnonzero(classes >= 0)
+    ids = nodes.ids.take(rows)
+    first = rows[pc.index_in(ids, ids).to_numpy()]
+    if (clash := classes[rows] != classes[first]).any():
+        row, earlier = int(rows[clash][0]), int(first[clash][0])
+        advice = (
+            f"conflicts with '{spelled[classes[earlier]]}' in data row {earlier + 1}, for the node "
+            f"'{nodes.ids[row]}'. Keep one."
+        )
+        raise nodes.table.error(name, row, advice)
+
+
+def read_roles(table: Table) -> tuple[Ints | None, set[str]]:
+    """Return each row's part in the user's own split, if any, and the columns that say so."""
+    roles = np.zeros(len(table), np.intp)
+    if masks := _MASKS.keys() & table.columns.keys():
+        for name in masks:
+            cells = pc.utf8_lower(table.text(name)).to_numpy(zero_copy_only=False)
+            roles[np.isin(cells, ("1", "1.0", "true"))] = _MASKS[name]
+        return roles, masks
+    for name in (name for name in ("split", "set", "subset", "partition") if name in table.columns):
+        cells = pc.utf8_lower(table.text(name)).to_pylist()
+        odd = [row for row, cell in enumerate(cells) if cell and cell not in _PARTS]
+        if not odd:
+            return np.array([_PARTS.get(cell, 0) for cell in cells]), {name}
+        if name == "split":
+            advice = "is not train, val or test. Mend it, or give --ignore-column split."
+            raise table.error(name, odd[0], advice)
+    return None, set()
