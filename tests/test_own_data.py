@@ -80,7 +80,7 @@ SAVED = {
     "header": lambda text: text.replace(
         head := text.split("\n")[0], head.upper().replace(",", " , ")
     ),
-    "empty rows": lambda text: text.replace("\n", "\n\n,,\n"),
+    "empty rows": lambda text: text.replace("\n", "\n\n" + "," * text.split("\n")[-2].count(",") + "\n"),
     "title": lambda text: "My graph\nexported,today\n\n" + text,
     "no header": lambda text: text.partition("\n")[2],
     "decomposed": lambda text: text.replace("é", "e\u0301", 2),
@@ -187,6 +187,7 @@ def test_gaps_get_a_stated_treatment():
         ({"label_column": "score"}, "data row 1.*continuous target"),
         ({"label_column": "lable"}, "Did you mean 'label'"),
         ({"nodes": NODES.replace("label", "kind")}, "Choose with --label-column"),
+        ({"nodes": "n1;0,5;1,5\nn2;0,5;2,5\n"}, "commas or semicolons"),
         ({"nodes": ""}, "nodes.csv is empty"),
         ({"nodes": NODES.replace("4.25", "4.2x", 1)}, "data row 2.*no plain number"),
         ({"nodes": with_column("pay", ['"1,200"', *range(29)])}, "thousands comma"),

@@ -67,6 +67,6 @@ def field_of(graph: Graph, nodes: Ints, device: str = "cpu") -> Field:
     return _recent_field(graph, np.asarray(nodes, np.intp).tobytes(), device)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def _recent_field(graph: Graph, nodes: bytes, device: str) -> Field:
     return Field(graph, np.frombuffer(nodes, np.intp).copy(), device)

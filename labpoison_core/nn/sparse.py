@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -24,9 +23,9 @@ class SparseMatrix:
         self, matrix: Sparse, device: str = "cpu", dtype: torch.dtype = torch.float32
     ) -> None:
         self.matrix, self.device, self.dtype = matrix, device, dtype
-        self.offsets = torch.tensor(matrix.indptr.astype(np.int32), device=device)
-        self.columns = torch.tensor(matrix.indices.astype(np.int32), device=device)
-        self.values = torch.tensor(matrix.data, device=device, dtype=dtype)
+        self.offsets = torch.as_tensor(matrix.indptr, dtype=torch.int32, device=device)
+        self.columns = torch.as_tensor(matrix.indices, dtype=torch.int32, device=device)
+        self.values = torch.as_tensor(matrix.data, dtype=dtype, device=device)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -46,7 +46,7 @@ def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: Reading)
     features = Features(ids, classes)
     for nodes in tables:
         features.add(nodes, ignored | (marks | {labels.column} if nodes is main else set()))
-    ends = tuple(pc.index_in(end, ids).to_numpy() for end in (edges.sources, edges.targets))
+    ends = edges.ends(ids)
     weights = np.ones(len(ends[0]), bool) if edges.weights is None else edges.weights
     dataset = NodeDataset.from_arrays(
         f"{name} ({labels.column})" if reading.label_column else name,

@@ -8,7 +8,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labpoison_core import DataError, Floats
+from labpoison_core import DataError, Floats, Ints
 from labpoison_formats.cells import first_row, numbers, weights_of
 from labpoison_formats.tables import ID_NAME, Column, Table, count, plain
 
@@ -29,8 +29,18 @@ class Edges:
     notes: tuple[str, ...] = ()
 
     @cached_property
+    def _encoded(self) -> Column:
+        both = pa.concat_tables(pa.table({"end": end}) for end in (self.sources, self.targets))
+        return both["end"].dictionary_encode().combine_chunks()
+
+    @property
     def nodes(self) -> Column:
-        return pc.unique(pa.chunked_array([pc.unique(self.sources), pc.unique(self.targets)]))
+        return self._encoded.dictionary
+
+    def ends(self, ids: Column) -> tuple[Ints, ...]:
+        """Return the sources and the targets, as positions in `ids`."""
+        positions = pc.index_in(self.nodes, ids).to_numpy()
+        return tuple(positions[self._encoded.indices.to_numpy()].reshape(2, -1))
 
     def has(self, node: str) -> bool:
         return count(self.nodes, node) > 0

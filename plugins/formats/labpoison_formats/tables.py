@@ -149,10 +149,16 @@ def read_table(source: Any) -> Table:
         ) from None
     for index, column in enumerate(cells):
         trimmed = pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFC"))
-        cells[index] = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+        blank = pc.equal(trimmed, "")
+        cells[index] = pc.if_else(blank, None, trimmed) if pc.any(blank).as_py() else trimmed
     if all(column.null_count for column in cells):
         filled = reduce(pc.or_, map(pc.is_valid, cells))
         cells = [column.filter(filled) for column in cells]
+    if len(cells) > 1 and (pc.mean(pc.match_substring(cells[0][:100], ";")).as_py() or 0) > 0.5:
+        raise DataError(
+            f"In {path}, either commas or semicolons could separate the columns. Give it a header, "
+            "and as many fields in each row."
+        )
     return _table(path, cells, None)
 
 

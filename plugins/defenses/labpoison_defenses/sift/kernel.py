@@ -21,9 +21,12 @@ class KernelRidge:
         gram = self.features.T @ self.features + ridge * np.eye(self.features.shape[1])
         self.inverse = np.linalg.inv(gram)
         self.leverage = np.einsum("ij,ij->i", self.features @ self.inverse, self.features)[:, None]
+        if len(nodes) > LANDMARKS:  # No longer exact anyway, and large.
+            self.features = self.features.astype(np.float32)
 
     def weights(self, targets: Floats) -> Floats:
-        return self.inverse @ (self.features.T @ targets)
+        kind = self.features.dtype
+        return (self.inverse @ (self.features.T @ targets.astype(kind))).astype(kind)
 
     def features_of(self, nodes: Ints) -> Floats:
         return self.map.transform(self.embedding[nodes].astype(np.float64))

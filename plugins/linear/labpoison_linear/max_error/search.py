@@ -21,7 +21,7 @@ class Stage(NamedTuple):
 
 
 STARTING_CLASSES = 12
-MAX_ENTRIES = 12_000_000  # Starts x labelled x classes; beyond, fewer classes start.
+MAX_ENTRIES = 6_000_000  # Starts x labelled x classes; beyond, fewer classes start.
 STAGES = (Stage(STARTING_CLASSES**2, 20, 2, 0.5), Stage(16, 40, 4, 0.7), Stage(8, 50, 8, 1.0))
 STEP = 1.5
 GROWTH = 1.02  # Of the logits at each step, which hardens the labels before they are rounded.
