@@ -1,14 +1,15 @@
-"""Time the clean faithful protocol, ours and as a plain PyG loop, in one run."""
+"""Time the clean faithful protocol, ours and as two PyG loops, in one run."""
 
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import click
 import numpy as np
 import torch
-from pyg_loop import PlainLoop
+from pyg_loop import BestLoop, PlainLoop
 
 from labpoison_core import NodeDataset, Protocol, SeveralValues, evaluate, load_dataset
 from labpoison_core.registry import registry
@@ -19,7 +20,7 @@ from labpoison_core.run.folder import RunFolder
 @click.option("--dataset", default="cora-ml")
 @click.option("--defense", "defenses", multiple=True, default=["gcn"])
 @click.option("--splits", default=10)
-@click.option("--sample", default=10, help="How many of the baseline's fits to time.")
+@click.option("--sample", default=20, help="How many of the baseline's fits to time.")
 @click.option("--whole-cell", is_flag=True, help="Run all of split 0, and compare accuracies.")
 @click.option("--device", default="cpu")
 def main(dataset: str, defenses: list[str], sample: int, whole_cell: bool, **options: Any) -> None:
@@ -36,28 +37,27 @@ def main(dataset: str, defenses: list[str], sample: int, whole_cell: bool, **opt
         trials = [(i, t["settings"]) for i, job in enumerate(stored) for t in job.record["trials"]]
         repeats = len(trials) / len(set(map(str, trials)))
 
-        rng = np.random.default_rng(0)
-        prepared = defense.prepare(data.graph, data.num_classes, rng)  # Not in the baseline's time.
-        loops = [PlainLoop(data, protocol, split, prepared) for split in range(protocol.splits)]
-        start = time.perf_counter()
-        if whole_cell:
-            timed, accuracy = (
-                len(trials) // protocol.splits * protocol.folds,
-                loops[0].cell(defense),
-            )
-            print(f"{name}: accuracy on split 0, ours {rows[0].accuracy:.2%}, PyG {accuracy:.2%}")
-        else:
-            timed = sample
+        fits = len(trials) * protocol.folds
+        print(
+            f"{name}: ours {ours:.1f} s end to end, {repeats:.2f}x of it from skipping repeated "
+            f"trials; accuracy {np.mean([row.accuracy or 0 for row in rows]):.2%}"
+        )
+
+        prepared = defense.prepare(data.graph, data.num_classes, np.random.default_rng(0))
+        splits = [(data, protocol, split, prepared) for split in range(protocol.splits)]
+        baselines: dict[str, Sequence[PlainLoop]] = {"plain PyG": [PlainLoop(*s) for s in splits]}
+        if name == "gcn":
+            layout = BestLoop(*splits[0]).quickest_layout(defense)
+            baselines["PyG at its best"] = [BestLoop(*s).laid_out(*layout) for s in splits]
+        for title, loops in baselines.items():
+            rng, start = np.random.default_rng(0), time.perf_counter()
             for split, settings in (trials[i] for i in rng.integers(len(trials), size=sample)):
                 loops[split].fit(replace(defense, **settings), int(rng.integers(protocol.folds)))
-        fits = len(trials) * protocol.folds
-        theirs = (time.perf_counter() - start) / timed * fits
-        print(
-            f"{name}: ours {ours:.1f} s end to end; PyG {theirs:.0f} s, projected from {timed} of "
-            f"its {fits} fits; {theirs / ours:.0f}x, of which {repeats:.2f}x from skipping "
-            f"repeated trials; our mean accuracy {np.mean([r.accuracy or 0 for r in rows]):.2%}",
-            flush=True,
-        )
+            theirs = (time.perf_counter() - start) / sample * fits
+            print(f"  {title}: {theirs:.0f} s from {sample} of {fits} fits; {theirs / ours:.0f}x")
+        if whole_cell:
+            accuracy = baselines["plain PyG"][0].cell(defense)
+            print(f"  accuracy on split 0: ours {rows[0].accuracy:.2%}, PyG {accuracy:.2%}")
 
 
 if __name__ == "__main__":

@@ -63,6 +63,7 @@ from .nn.similarity import inner_products as inner_products
 from .nn.similarity import most_similar as most_similar
 from .nn.similarity import unit_rows as unit_rows
 from .nn.sparse import SparseMatrix as SparseMatrix
+from .nn.stack import call_with as call_with
 from .nn.state import one_core as one_core
 from .nn.state import seeded as seeded
 from .nn.trainer import TrainedModel as TrainedModel

@@ -117,6 +117,10 @@ class Defense(Method, ABC, Generic[GivenT, PredictorT]):
     def fit(self, view: GivenT, rng: Generator) -> PredictorT:
         """Learn from labels that may be poisoned."""
 
+    def fit_folds(self, folds: list[GivenT], rngs: list[Generator]) -> list[PredictorT]:
+        """Fit each fold of one set of labels. A defence may do so for all at once."""
+        return [self.fit(fold, rng) for fold, rng in zip(folds, rngs, strict=True)]
+
     def check(self, outline: Outline) -> None:
         """Raise `LabpoisonError` if the data is too large. Called before any work starts."""
 
@@ -138,8 +142,16 @@ class Defense(Method, ABC, Generic[GivenT, PredictorT]):
 
 @dataclass(frozen=True, kw_only=True)
 class NeuralDefense(Defense):
-    """A defence that supplies a differentiable model and leaves training to the core."""
+    """A defence that supplies a differentiable model and leaves training to the core.
 
+    Attributes
+    ----------
+    stacks
+        Whether the model has no buffers and works under ``torch.func.vmap``, so that a GPU can
+        train all the folds at once. Subclasses do not inherit it.
+    """
+
+    stacks: ClassVar[bool] = False
     learning_rate: Positive = tuned(0.01, among=(0.01, 0.05, 0.08, 0.1))
     weight_decay: NonNegative = tuned(5e-4, among=(0.0, 5e-5, 5e-4, 5e-3))
     epochs: Count = 1000
@@ -153,6 +165,13 @@ class NeuralDefense(Defense):
         from labpoison_core.nn.trainer import train
 
         return train(self.untuned(), view, rng)
+
+    def fit_folds(self, folds: list[DefenderView], rngs: list[Generator]) -> list[Predictor]:
+        from labpoison_core.nn.trainer import train_together
+
+        if folds[0].device == "cpu" or not vars(type(self)).get("stacks"):
+            return super().fit_folds(folds, rngs)  # On a CPU, a stack is slower.
+        return list(train_together(self.untuned(), folds, rngs[0]))
 
 
 class Dataset(ABC):

@@ -18,6 +18,7 @@ class GCN(NeuralDefense):
     """Two-layer graph convolutional network (Kipf and Welling 2017)."""
 
     name: ClassVar[str] = "gcn"
+    stacks: ClassVar[bool] = True
     dropout: Probability = tuned(0.5, among=(0.3, 0.5, 0.7))
     hidden: Count = 64
 

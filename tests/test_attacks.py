@@ -1,14 +1,14 @@
 """What every registered label attack must do."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 
-import numpy as np
 import pytest
-from helpers import attack_view, with_other_test_labels
+from helpers import attack_view
 
 from labpoison_baselines.heuristics import Random
 from labpoison_core import LabpoisonError, NodeDataset, load_dataset, poison
 from labpoison_core.registry import registry
+from labpoison_devkit.suite import AttackContract
 
 SHORTER = {"steps": 3, "folds": 1}
 
@@ -20,7 +20,6 @@ def brief(method):
 ATTACKS = [
     brief(e.method) for e in registry().entries("attack").values() if e.method.task == "node"
 ]
-every_attack = pytest.mark.parametrize("attack", ATTACKS, ids=lambda attack: attack.name)
 
 
 def sized(attack):
@@ -29,41 +28,17 @@ def sized(attack):
     return {"flips": 5}
 
 
-def poisoned(dataset, attack, **options):
-    return poison(dataset, attack=attack, **sized(attack), **options).poisoned_labels
+class TestEveryAttack(AttackContract):
+    @pytest.fixture(autouse=True, params=ATTACKS, ids=lambda attack: attack.name)
+    def _each(self, request):
+        self.method = request.param
+        self.options = sized(self.method) if self.method.name == "exhaustive" else {}
 
-
-@every_attack
-def test_the_budget_is_spent_the_same_way_each_time(small, attack):
-    first = poison(small, attack=attack, **sized(attack))
-    assert first.flips == sized(attack)["flips"]
-    np.testing.assert_array_equal(first.poisoned_labels, poisoned(small, attack))
-
-
-@every_attack
-def test_under_predicted_the_true_test_labels_do_not_matter(small, attack):
-    first, second = (
-        poisoned(dataset, attack, knowledge="predicted")
-        for dataset in (small, with_other_test_labels(small))
-    )
-    np.testing.assert_array_equal(first, second)
-
-
-@every_attack
-def test_under_no_graph_the_edges_do_not_matter(small, attack):
-    edges = load_dataset("demo:nodes=120,classes=3,seed=1").graph.adjacency
-    rewired = replace(small, graph=replace(small.graph, adjacency=edges))
-    first, second = (poisoned(data, attack, knowledge="no-graph") for data in (small, rewired))
-    np.testing.assert_array_equal(first, second)
-
-
-@every_attack
-@pytest.mark.parametrize("budget", ["10%", "100%"])
-def test_no_features_isolated_nodes_and_a_class_of_one_give_a_legal_poison(attack, budget, rng):
-    labels = np.r_[2, np.arange(39) % 2]
-    awkward = NodeDataset.from_arrays("awkward", rng.random((40, 40)) < 0.02, labels)
-    options = sized(attack) if attack.name == "exhaustive" else {"budget": budget}
-    assert 0 < poison(awkward, attack=attack, **options).flips <= 20
+    def test_it_spends_the_budget(self, small):
+        assert (
+            poison(small, attack=self.method, **sized(self.method)).flips
+            == sized(self.method)["flips"]
+        )
 
 
 @pytest.mark.parametrize("attack", [a for a in ATTACKS if "-bin" in a.name], ids=lambda a: a.name)

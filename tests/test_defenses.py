@@ -6,13 +6,12 @@ from typing import ClassVar
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF, defense_view, with_other_test_labels
+from helpers import BRIEF, defense_view
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from labpoison_core import (
     GCN,
-    Attack,
     Flips,
     LabpoisonError,
     NeuralDefense,
@@ -27,6 +26,7 @@ from labpoison_core.registry import registry
 from labpoison_core.run.folder import RunFolder
 from labpoison_defenses.robust import CPGCN, NRGNN, RTGNN, AblationGCN
 from labpoison_defenses.rtgnn import govern
+from labpoison_devkit.suite import DefenseContract
 
 DEFENSES = [
     entry.method(epochs=50) if issubclass(entry.method, NeuralDefense) else entry.method()
@@ -37,36 +37,10 @@ every_defense = pytest.mark.parametrize("defense", DEFENSES, ids=lambda defense:
 ONCE = {"splits": 1, "trials": 1, "folds": 1, "jobs": 1}
 
 
-@every_defense
-def test_it_learns_and_the_test_labels_do_not_move_it(defense):
-    demo, predictions = load_dataset("demo:nodes=300,classes=3,features=30"), []
-    for dataset in (with_other_test_labels(demo), demo):
-        report = evaluate(dataset, attack="none", defense=defense, out="run", pitfalls="p5", **ONCE)
-        predictions.append(RunFolder("run").load(report.rows[0].jobs["fit"]).arrays["predictions"])
-    np.testing.assert_array_equal(*predictions)
-    assert report.rows[0].accuracy > np.bincount(demo.labels).max() / demo.size + 0.1
-
-
-class Herd(Attack):
-    """Leaves one class empty and one with a single label."""
-
-    name = "herd"
-
-    def propose(self, view, flips, rng):
-        labels = np.zeros_like(view.train_labels)
-        labels[0] = 1
-        return view.flips_to(labels)
-
-
-@every_defense
-@pytest.mark.parametrize("density", [0.0, 0.02])
-def test_emptied_classes_isolated_nodes_and_no_features_give_a_result(defense, density, rng):
-    bare = NodeDataset.from_arrays("bare", rng.random((40, 40)) < density, np.arange(40) % 3)
-    [row] = evaluate(
-        bare, attack=Herd(), budget="100%", defense=defense, **ONCE | {"folds": 2}
-    ).rows
-    assert (row.error, row.details["failed_trials"]) == (None, 0)
-    assert 0 <= row.accuracy <= 1
+class TestEveryDefense(DefenseContract):
+    @pytest.fixture(autouse=True, params=DEFENSES, ids=lambda defense: defense.name)
+    def _each(self, request):
+        self.method = request.param
 
 
 @every_defense

@@ -80,7 +80,9 @@ SAVED = {
     "header": lambda text: text.replace(
         head := text.split("\n")[0], head.upper().replace(",", " , ")
     ),
-    "empty rows": lambda text: text.replace("\n", "\n\n" + "," * text.split("\n")[-2].count(",") + "\n"),
+    "empty rows": lambda text: text.replace(
+        "\n", "\n\n" + "," * text.split("\n")[-2].count(",") + "\n"
+    ),
     "title": lambda text: "My graph\nexported,today\n\n" + text,
     "no header": lambda text: text.partition("\n")[2],
     "decomposed": lambda text: text.replace("é", "e\u0301", 2),

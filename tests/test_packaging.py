@@ -10,6 +10,8 @@ from pathlib import Path
 
 from helpers import BRIEF_OPTIONS, ROOT, SMALL
 
+from labpoison_devkit import new_plugin
+
 
 def project(folder):
     return tomllib.loads((folder / "pyproject.toml").read_text())["project"]
@@ -48,11 +50,18 @@ def installed(*folders):
     return lambda line: json.loads(subprocess.check_output(command + line.split(), env=env))
 
 
-def test_the_wheel_and_a_third_party_plugin_run_outside_the_checkout():
-    run = installed(".", "examples/labpoison-rare")
+def test_the_wheel_and_third_party_plugins_run_outside_the_checkout():
+    run = installed(".", "examples/labpoison-rare", new_plugin("hubs").parents[1].absolute())
     plugins = {folder.name for folder in ROOT.glob("plugins/*")}
-    assert {item["name"] for item in run("list-plugins --json")} == {"core", "rare", *plugins}
-    rows = run(f"eval --dataset {SMALL} --attack rare-to-common sgc {BRIEF_OPTIONS} --json")["rows"]
+    assert {item["name"] for item in run("list-plugins --json")} == {
+        "core",
+        "rare",
+        "hubs",
+        *plugins,
+    }
+    rows = run(f"eval --dataset {SMALL} --attack rare-to-common hubs sgc {BRIEF_OPTIONS} --json")[
+        "rows"
+    ]
     assert {(row["status"], row["flips"]) for row in rows} == {("ok", 6)}
 
 

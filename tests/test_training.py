@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +16,13 @@ from labpoison_core import (
     Dropout,
     NodeDataset,
     SparseMatrix,
+    evaluate,
     most_similar,
+    resolve,
     seeded,
+    train,
 )
+from labpoison_core.nn.trainer import train_together
 
 
 @given(st.integers(0, 999), st.integers(4, 25), st.floats(0, 0.4), st.sampled_from([0.2, 1.0]))
@@ -99,3 +104,29 @@ def test_most_similar_agrees_with_dense_cosines(rng):
     nodes, among = np.arange(150), np.arange(20, 150, 2)
     found = most_similar(sparse.csr_array(features), nodes, among, 3)
     np.testing.assert_array_equal(found, among[np.argsort(-cosines[:, among])[:, :3]])
+
+
+@pytest.mark.parametrize("name", ["gcn", "mlp", "sgc", "appnp", "jknet", "sage"])
+def test_a_stack_of_folds_trains_as_each_does_alone(small, name, monkeypatch):
+    defense = resolve("defense", f"{name}:patience=5,epochs=30" + ",dropout=0" * (name != "sgc"))
+    defense, whole = defense.untuned(), defense_view(small).pooled()
+    assert vars(type(defense))["stacks"]
+    folds = [whole.holding_out(np.arange(start, 60, 3)) for start in range(3)]
+    starts = [defense.build(fold) for fold in folds]
+    supply = iter([*copy.deepcopy(starts), *starts])
+    monkeypatch.setattr(type(defense), "build", lambda self, view: next(supply))
+    rng, nodes = np.random.default_rng(0), np.arange(120)
+    for stacked, fold in zip(train_together(defense, folds, rng), folds, strict=True):
+        alone = train(defense, fold, rng)
+        assert stacked.epochs == alone.epochs
+        np.testing.assert_allclose(stacked.logits(nodes), alone.logits(nodes), atol=1e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "cpgcn", "ablation-gcn", "nrgnn", "rtgnn"])
+def test_a_gpu_gives_about_the_cpus_accuracy(name):
+    study = {"attack": "meta-bin:steps=3", "victim": "gcn", "defense": f"{name}:epochs=50"}
+    study |= {"splits": 1, "trials": 1, "jobs": 1}
+    [cpu], [gpu] = (evaluate(device=device, **study).rows for device in ("cpu", "cuda"))
+    assert gpu.error is None
+    assert gpu.clean_accuracy == pytest.approx(cpu.clean_accuracy, abs=0.05)

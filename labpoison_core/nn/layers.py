@@ -34,7 +34,7 @@ class Affine(nn.Module):
     def forward(self, x: SparseMatrix | Tensor) -> Tensor:
         if isinstance(x, Tensor):
             return torch.addmm(self.bias, x, self.weight)
-        return x @ self.weight + self.bias
+        return (x @ self.weight).add_(self.bias)
 
 
 class GraphConv(Affine):
@@ -44,7 +44,7 @@ class GraphConv(Affine):
         rows, columns = propagation.shape
         if isinstance(x, Tensor) and 2 * rows < columns:
             return super().forward(propagation @ x)
-        return propagation @ (x @ self.weight) + self.bias
+        return (propagation @ (x @ self.weight)).add_(self.bias)
 
 
 class Dropout(nn.Module):
@@ -66,6 +66,6 @@ class Dropout(nn.Module):
             return nn.functional.dropout(x, self.probability)
         size = x.numel()
         draws = self.bits.random_raw((size + 3) // 4).view(np.uint16)[:size]
-        mask = (draws >= int(self.probability * 2**16)).astype(np.float32)
-        mask *= 1 / (1 - self.probability)
-        return x * torch.from_numpy(mask.reshape(x.shape))
+        kept = (draws >= int(self.probability * 2**16)).view(np.uint8).astype(np.float32)
+        kept *= 1 / (1 - self.probability)
+        return x * torch.from_numpy(kept.reshape(x.shape))

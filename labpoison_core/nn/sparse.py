@@ -42,6 +42,8 @@ class SparseMatrix:
         return bags[0]
 
     def __matmul__(self, dense: Tensor) -> Tensor:
+        if torch._C._functorch.is_batchedtensor(dense):
+            return _StackedProduct.apply(self, dense)
         if dense.requires_grad and torch.is_grad_enabled():
             return _Product.apply(self, dense)
         return self.times(dense, self.values)
@@ -56,3 +58,16 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
         return None, ctx.matrix.T @ gradients[0]
+
+
+class _StackedProduct(torch.autograd.Function):
+    """Under ``vmap``, the factors stand side by side in one ordinary product."""
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        """Nothing to keep: that product has its own derivative."""
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *inputs: Any) -> tuple[Tensor, int]:
+        matrix, stack = inputs[0], inputs[1].movedim(in_dims[1], 1)
+        return (matrix @ stack.flatten(1)).unflatten(1, stack.shape[1:]), 1

@@ -74,7 +74,8 @@ def _try(
     candidate = replace(defense, **settings)
     try:
         # Each fit gets its own copy of the fold, so it is never ranked on labels that it rewrote.
-        predictors = [candidate.fit(replace(f), streams("fit", i)) for i, f in enumerate(folds)]
+        copies = [replace(fold) for fold in folds]
+        predictors = candidate.fit_folds(copies, [streams("fit", i) for i in range(len(folds))])
     except DivergedError as error:
         return Trial(settings, None, str(error)), []
     scores = [  # Exact, so that a tie is not broken by rounding.

@@ -35,6 +35,7 @@ class MLP(GCN):
     """Two dense layers that ignore the edges."""
 
     name = "mlp"
+    stacks: ClassVar[bool] = True
 
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.models import MLPModel
@@ -47,6 +48,7 @@ class SGC(NeuralDefense):
     """Logistic regression on propagated features (Wu et al. 2019)."""
 
     name: ClassVar[str] = "sgc"
+    stacks: ClassVar[bool] = True
     hops: Count = 2
 
     def build(self, view: DefenderView) -> Model:
@@ -79,6 +81,7 @@ class APPNP(GCN):
     """An MLP followed by personalised PageRank (Gasteiger et al. 2019)."""
 
     name: ClassVar[str] = "appnp"
+    stacks: ClassVar[bool] = True
     teleport: Probability = tuned(0.1, among=(0.1, 0.3, 0.5, 0.8))
     hops: Count = 10
 
@@ -93,6 +96,7 @@ class JKNet(GCN):
     """Two convolutions whose outputs are concatenated (Xu et al. 2018)."""
 
     name = "jknet"
+    stacks: ClassVar[bool] = True
 
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.models import JKNetModel
@@ -104,6 +108,7 @@ class SAGE(GCN):
     """Two GraphSAGE layers with mean aggregation (Hamilton et al. 2017)."""
 
     name = "sage"
+    stacks: ClassVar[bool] = True
 
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.models import SAGEModel

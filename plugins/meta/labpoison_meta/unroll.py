@@ -3,23 +3,16 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.func import functional_call
 
-from labpoison_core import Field, Model
+from labpoison_core import Field, Model, call_with
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8
 
 
-class _Loss(nn.Module):
-    """Makes a model's loss the `forward` that `functional_call` needs."""
-
-    def __init__(self, model: Model) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, field: Field, labels: Tensor, epoch: int) -> Tensor:
-        return self.model.loss(self.model.encode(field), field, labels, epoch)
+def _loss(model: Model, field: Field, labels: Tensor, epoch: int) -> Tensor:
+    return model.loss(model.encode(field), field, labels, epoch)
 
 
 @dataclass(frozen=True)
@@ -35,15 +28,14 @@ class Unrolled:
 
     def test_logits(self, labels: Tensor) -> Tensor:
         """Train on soft `labels`, with dropout, and return the logits of the test nodes."""
-        loss_of = _Loss(self.model).train()
+        self.model.train()
         weights: dict[str, Tensor] = {
             name: weight for name, weight in self.model.named_parameters() if weight.requires_grad
         }
         moments = {name: (torch.zeros_like(w), torch.zeros_like(w)) for name, w in weights.items()}
         buffers = {name: buffer.clone() for name, buffer in self.model.named_buffers()}
         for step in range(1, self.steps + 1):
-            prefixed = {f"model.{name}": weight for name, weight in (weights | buffers).items()}
-            loss = functional_call(loss_of, prefixed, (self.train, labels, step - 1))
+            loss = call_with(self.model, weights | buffers, _loss, self.train, labels, step - 1)
             gradients = torch.autograd.grad(
                 loss, list(weights.values()), create_graph=True, materialize_grads=True
             )
