@@ -1,17 +1,45 @@
-"""The Python in the docs runs, and the methods that it defines work."""
+"""The manual's Python and commands run, and its links lead somewhere."""
 
 import re
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
 
+import pandas as pd
 import pytest
-from helpers import BRIEF, ROOT
+from helpers import BRIEF, ROOT, SMALL
 
-from labpoison_core import Attack, Defense, evaluate
+from labpoison_core import Attack, Defense, evaluate, load_plugin
+from labpoison_core.cli.main import main
+from labpoison_core.data.sources import Benchmark
+from labpoison_core.registry import registry
 
-SNIPPETS = {
-    f"{page.stem}-{index}": code
-    for page in sorted(ROOT.glob("docs/*.md"))
-    for index, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+SHORTER = {"splits": "1", "trials": "1", "folds": "1", "jobs": "1"}
+QUICKER = {  # The same methods and data, with less to do.
+    "meta-bin": "meta-bin:steps=2",
+    "rl-hierarchical": "rl-hierarchical:episodes=2,controls=1,keep=last",
+    "graph-random": "graph-random:episodes=2,controls=1",
+    "demo": SMALL,
 }
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page].read_text("utf-8"), re.S)
+
+
+def commands(page):
+    lines = (part for block in blocks(page, "sh") for part in re.split(r"\n|&&", block))
+    words = (shlex.split(line, comments=True) for line in lines)
+    return [line[1:] for line in words if line[:1] == ["labpoison"]]
+
+
+def command_named(name):
+    return {**main.commands, **{command.name: command for command in registry().commands}}[name]
+
+
+SNIPPETS = {f"{page}-{i}": code for page in PAGES for i, code in enumerate(blocks(page, "python"))}
 
 
 @pytest.mark.parametrize("name", SNIPPETS)
@@ -25,3 +53,54 @@ def test_snippet(name, small):
             assert not evaluate(
                 small, **BRIEF | {"attack": "random", "jobs": 2, role: value()}
             ).failures
+
+
+@pytest.fixture
+def surroundings(small, monkeypatch):
+    """A small graph stands in for each download, and for the reader's own files."""
+    monkeypatch.setattr(Benchmark, "load", lambda self: replace(small, name=self.name))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("examples").symlink_to(ROOT / "examples")
+    Path("my-graph").mkdir()
+    edges = dict(zip(("source", "target"), small.graph.adjacency.nonzero(), strict=True))
+    pd.DataFrame(edges).to_csv("my-graph/edges.csv", index=False)
+    pd.DataFrame({"label": small.labels}).to_csv("my-graph/labels.csv", index_label="id")
+    Path("sure.txt").write_text("3\n4\n")
+    yield
+    for plugin in Path().glob("labpoison_*.py"):
+        del sys.modules[plugin.stem]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.usefixtures("surroundings")
+def test_commands(page, cli):
+    for text in blocks(page, "toml"):
+        Path(text.partition("\n")[0].removeprefix("# ")).write_text(text)
+    for name, *words in commands(page):
+        takes = {param.name for param in command_named(name).params}
+        words = [QUICKER.get(word, word) for word in words]
+        words += [f"--{key}={value}" for key, value in SHORTER.items() if key in takes]
+        if "--scheduler" in words:  # The test of clusters starts one.
+            at = words.index("--scheduler")
+            del words[at : at + 2]
+        run = cli([name, *words])
+        assert run.exit_code == 0, (name, words, run.stderr)
+        for source in Path().glob(f"{words[0]}/*/__init__.py") if name == "new-plugin" else ():
+            load_plugin(source.rename(f"{source.parent.name}.py"))  # In place of pip.
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_in_the_text_parse_and_links_lead_somewhere(page):
+    text = PAGES[page].read_text("utf-8")
+    for line in re.findall(r"`labpoison ([a-z-]+ [^`]*)`", text):
+        name, *words = shlex.split(line)
+        known = {option for param in command_named(name).params for option in param.opts}
+        assert {word for word in words if word.startswith("--")} <= known
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        path = PAGES[page].parent / target if target else PAGES[page]
+        assert path.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", title).replace(" ", "-").lower() for title in titles
+            ]

@@ -24,6 +24,7 @@ from labpoison_core import (
 )
 
 Loss = Literal["gumbel", "margin", "cross-entropy"]
+MAX_ENTRIES = 100_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,15 @@ class MetaAttack(Attack):
 
     def check(self, outline: Outline) -> None:
         self._recipe(outline.victim)
+        if (entries := outline.flips * outline.labeled * self._scores(outline)) > MAX_ENTRIES:
+            raise LabpoisonError(
+                f"'{self.name}' needs flips x scores = {entries:,} numbers, and the limit is "
+                f"{MAX_ENTRIES:,}. Lower the budget or --labeled, or use max-error."
+            )
+
+    def _scores(self, outline: Outline) -> int:
+        """How many scores each label has."""
+        return 1
 
     def _recipe(self, victim: Defense | None) -> NeuralDefense:
         if not isinstance(victim, NeuralDefense):
@@ -101,6 +111,9 @@ class MetaExpanded(MetaAttack):
     """Learn one score for every node and false class, by meta-gradients."""
 
     name = "meta-expanded"
+
+    def _scores(self, outline: Outline) -> int:
+        return outline.classes - 1
 
 
 class MetaFix(MetaAttack):
