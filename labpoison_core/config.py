@@ -49,6 +49,8 @@ def read_study(path: str | PathLike[str]) -> StudyFile:
     file = Path(path)
     try:
         top = tomllib.loads(file.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        raise LabpoisonError(f"There is no study file {file}.") from None
     except ValueError as error:
         raise LabpoisonError(f"{file} is not TOML in UTF-8: {error}.") from None
     tables, about = top.pop("study", [{}]), top.pop("about", {})

@@ -147,7 +147,7 @@ class NeuralDefense(Defense):
     Attributes
     ----------
     stacks
-        Whether the model has no buffers and works under ``torch.func.vmap``, so that a GPU can
+        Whether the model works under ``torch.func.vmap`` and changes no buffer, so that a GPU can
         train all the folds at once. Subclasses do not inherit it.
     """
 

@@ -55,7 +55,7 @@ def with_column(name, values):
 
 def test_tables_give_their_ids_classes_weights_and_features():
     data = load()
-    assert list(data.node_ids) == IDS
+    assert (list(data.node_ids), data.roles) == (IDS, None)
     assert [data.class_names[label] for label in data.labels] == CLASSES * 10
     weights = data.graph.adjacency
     assert (weights != weights.T).nnz == 0
@@ -168,6 +168,16 @@ def test_the_users_own_split_is_kept():
     assert data.num_features == 3
 
 
+def test_a_pandas_index_holds_ids_and_a_rival_column_is_asked_about():
+    edges = pd.DataFrame({"a": range(30), "b": np.roll(range(30), 1)})
+    nodes = pd.DataFrame({"rank": np.arange(30) * 7 % 30, "label": CLASSES * 10})
+    nodes.rename_axis("id").to_parquet("n.parquet")
+    for labels in ("n.parquet", nodes.label):
+        assert list(load_dataset(edges=edges, labels=labels).node_ids) == list(map(str, range(30)))
+    with pytest.raises(DataError, match="Choose with --id-column"):
+        load(nodes.to_csv(), edges.to_csv())
+
+
 def test_gaps_get_a_stated_treatment():
     data = load(NODES.replace("007,0.25,a,thé", "007,NaN,a,"), EDGES + "n1,stranger,1\n")
     assert (data.labels[[0, -1]] == -1).all()
@@ -190,6 +200,16 @@ def test_gaps_get_a_stated_treatment():
         ({"label_column": "lable"}, "Did you mean 'label'"),
         ({"nodes": NODES.replace("label", "kind")}, "Choose with --label-column"),
         ({"nodes": "n1;0,5;1,5\nn2;0,5;2,5\n"}, "commas or semicolons"),
+        ({"nodes": NODES + "n0,1,a,juice\n"}, "data row 31.*there again, with another score"),
+        ({"nodes": with_column("train_mask", ["maybe"] * 30)}, "neither true nor false"),
+        (
+            {
+                "edges": EDGES.replace("source,target,weight", "a,b,c")
+                .replace("\n", "\nt,")[:-2]
+                .replace("a,b,c", "kind,a,b,c")
+            },
+            "source and target",
+        ),
         ({"nodes": ""}, "nodes.csv is empty"),
         ({"nodes": NODES.replace("4.25", "4.2x", 1)}, "data row 2.*no plain number"),
         ({"nodes": with_column("pay", ['"1,200"', *range(29)])}, "thousands comma"),

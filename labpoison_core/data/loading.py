@@ -2,6 +2,7 @@
 
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ def load_dataset(source: object = None, **options: Any) -> Dataset:
     if source is None:
         source = "demo" if reading.edges is None else reading.edges
     dataset = _read(source, reading)
+    if reading.marks and isinstance(dataset, NodeDataset):
+        dataset = replace(dataset, name=f"{dataset.name} ({', '.join(reading.marks)})")
     if reading.largest_component and isinstance(dataset, NodeDataset):
         dataset = dataset.largest_component()
     if dataset is not source:
@@ -38,8 +41,8 @@ def _read(source: object, reading: Reading) -> Dataset:
     ):
         name = getattr(source, "name", source)
         reading.allow("", name)
-        if reading.directed:
-            raise DataError(f"--directed is for your own files, and does not apply to {name}.")
+        for rule in reading.marks:
+            raise DataError(f"--{rule} is for your own files, and does not apply to {name}.")
         return source if isinstance(source, Dataset) else plugins.resolve("dataset", source).load()
     if isinstance(source, str | os.PathLike) and not (source := Path(source).expanduser()).exists():
         raise DataError(f"There is no file or folder {source}.")

@@ -109,6 +109,7 @@ class NodeDataset(Dataset):
             [
                 parts,
                 self.graph.has_features,
+                self.graph.is_directed,
                 self.labels,
                 self.num_classes,
                 self.roles,

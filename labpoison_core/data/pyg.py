@@ -24,7 +24,7 @@ def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
     weights = weights.ravel()
     masks = [getattr(data, f"{part}_mask", None) for part in ("train", "val", "test")]
     split = [_array(mask) for mask in masks if mask is not None and mask.dim() == 1]
-    return NodeDataset.from_arrays(
+    dataset = NodeDataset.from_arrays(
         name,
         sparse.coo_array((weights, tuple(ends)), shape=(size, size)),
         _array(data.y),
@@ -32,6 +32,8 @@ def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
         split=[mask.astype(bool) for mask in split] if len(split) == len(masks) else None,
         **edge_rules,
     )
+    is_ignored = dataset.roles is None and any(mask is not None for mask in masks)
+    return dataset.annotated(*["its masks ignored, as they are not one full split"] * is_ignored)
 
 
 def _array(tensor: Any) -> Any:

@@ -30,10 +30,24 @@ class Reading:
     features: Any = None
     id_column: str | None = None
     label_column: str | None = None
-    ignore_column: str | Sequence[str] = ()
+    ignore_column: Sequence[str] = ()
     directed: bool = False
     unweighted: bool = False
     largest_component: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.ignore_column, list | tuple):
+            object.__setattr__(self, "ignore_column", [self.ignore_column])
+        for field in fields(self):
+            if field.type is bool and getattr(self, field.name) not in (True, False):
+                raise DataError(f"{field.name} must be true or false, without quotes.")
+
+    @property
+    def marks(self) -> list[str]:
+        """What tells the dataset from another reading of the same source."""
+        marks = [str(self.label_column)] * bool(self.label_column)
+        marks += [f"without {column}" for column in self.ignore_column]
+        return marks + [rule for rule in ("directed", "unweighted") if getattr(self, rule)]
 
     @property
     def edge_rules(self) -> dict[str, Any]:

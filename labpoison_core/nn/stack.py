@@ -37,7 +37,7 @@ class Stack:
 
     def __init__(self, models: list[Model]) -> None:
         self.first = models[0]
-        self.weights, _ = stack_module_state(list[nn.Module](models))
+        self.weights, self.buffers = stack_module_state(list[nn.Module](models))
         for index, model in enumerate(models):
             for name, weight in model.named_parameters():
                 weight.data = self.weights[name].data[index]
@@ -58,4 +58,4 @@ class Stack:
         def one(weights: dict[str, Tensor], *own: Any) -> Any:
             return call_with(self.first, weights, use, *own)
 
-        return vmap(one, randomness="different")(self.weights, *stacked)
+        return vmap(one, randomness="different")(self.weights | self.buffers, *stacked)

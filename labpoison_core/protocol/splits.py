@@ -54,6 +54,11 @@ def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
         trusted = known[:0]
     if is_own and not len(validation) and "p6" not in pitfalls and len(train) > 1 and len(test):
         return Split(train, np.setdiff1d(train, trusted), test, None, trusted)
+    if is_own and not (len(train) and len(test)):
+        raise DataError(
+            f"The split of {dataset.name} has {len(train)} training and {len(test)} test nodes. "
+            "Label some of each, or draw splits in its place with --labeled N."
+        )
     if not (len(train) and len(validation) and len(test)):
         raise DataError(
             f"{dataset.name} gives {len(train)} training, {len(validation)} validation and "

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from scipy.stats import binomtest
+
 from labpoison_audit.findings import Audit, Measurement
 from labpoison_core import percent
 
@@ -95,7 +97,7 @@ def _defenses(audit: Audit) -> Answer:
             else "Every node has a label, so there is nothing to predict."
         ),
         f"Certified: whichever labels are flipped, {certificate.defense} keeps at least {proven} "
-        f"flips. That covers {certificate.covers}.",
+        f"flipped. That covers {certificate.covers}.",
     ]
     if "sift-aware" not in measured.attacks:
         text.append(
@@ -111,13 +113,13 @@ def _defenses(audit: Audit) -> Answer:
 
 def _method(measured: Measurement) -> Answer:
     held = "Your own test set" if measured.own_split else "A random quarter"
-    clean = measured.defenses[0].clean
-    noise = 200 * (max(0.05, clean * (1 - clean)) / measured.held_out) ** 0.5
+    right = round(measured.defenses[0].clean * measured.held_out)
+    low, high = binomtest(right, measured.held_out).proportion_ci(method="wilson")
     text = [
         f"{held} ({measured.held_out} labels) was held out of training, and every accuracy is a "
         f"share of those, averaged over {measured.splits} run{'s' * (measured.splits > 1)}. The "
-        "held-out labels may themselves be wrong. With so many, differences under "
-        f"{noise:.1f} points can be chance.",
+        "held-out labels may themselves be wrong. On this many, the first accuracy above could by "
+        f"chance lie anywhere from {_share(low)} to {_share(high)}.",
         f"The percentages of bad labels are of the other {measured.exposed}, and at least one is "
         "flipped. "
         + f"Your {measured.trusted} trusted labels are never flipped or suspected. "

@@ -37,8 +37,8 @@ def find_trusted(dataset: NodeDataset, trusted: object) -> Ints:
         for place, node in _lines(Path(item), row_of) if is_file else [("--trusted", str(item))]:
             if node not in row_of or dataset.labels[row_of[node]] < 0:
                 raise DataError(
-                    f"{place}: '{node}' is no labelled node of {dataset.name}. Give ids as the "
-                    "data writes them, or a file with one a line."
+                    f"{place}: '{node}' is no file, and no labelled node of {dataset.name}. "
+                    "Give ids as the data writes them, or a file with one a line."
                 )
             rows.append(row_of[node])
     return np.unique(np.array(rows, np.intp))
@@ -63,19 +63,22 @@ def has_own_test(dataset: NodeDataset) -> bool:
 
 def draw_roles(dataset: NodeDataset, trusted: Ints, splits: int, seed: int) -> Ints:
     """Return a row of roles for each split. Any test set of the data's own is what is held out."""
-    labels = dataset.labels
-    if len(exposed := np.setdiff1d(np.flatnonzero(labels >= 0), trusted)) < FEWEST_LABELS:
+    labels, roles = dataset.labels, np.zeros((splits, dataset.size), np.intp)
+    exposed = np.setdiff1d(np.flatnonzero(labels >= 0), trusted)
+    if dataset.roles is not None and has_own_test(dataset):
+        roles[:] = np.atleast_2d(dataset.roles)[0] * (labels >= 0)
+        exposed = exposed[roles[0, exposed] != TEST]
+        if (roles == TRAIN).any():
+            exposed = exposed[roles[0, exposed] > 0]
+    if len(exposed) < FEWEST_LABELS:
         raise DataError(
             f"{dataset.name} has {len(exposed)} {'untrusted ' * bool(len(trusted))}labels, too few "
-            f"to hold some out. Label at least {FEWEST_LABELS} nodes."
+            f"to train on and hold some out. Label at least {FEWEST_LABELS} nodes."
         )
-    roles = np.zeros((splits, dataset.size), np.intp)
     for split, row in enumerate(roles):
         rng = np.random.default_rng([abs(seed), split])
-        if dataset.roles is not None and has_own_test(dataset):
-            row[:] = np.atleast_2d(dataset.roles)[0] * (labels >= 0)
-        else:
-            row[exposed] = TRAIN
+        row[exposed[row[exposed] == 0]] = TRAIN
+        if not (row == TEST).any():
             row[draw_share(exposed, labels, HELD_OUT, rng)] = TEST
         row[trusted[row[trusted] != TEST]] = TRUSTED
         if not (row == VALIDATION).any():

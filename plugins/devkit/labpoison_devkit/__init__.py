@@ -17,7 +17,9 @@ def new_plugin_command(name: str, kind: str) -> None:
     """Write a package with a working method and its tests, in the new folder NAME."""
     source = new_plugin(name, kind)
     folder, method = Path(name), name.removeprefix("labpoison-")
-    usage = f"--attack sgc-bin --{kind} {method}" + " gcn" * (kind == "defense")
+    usage = ("--attack sgc-bin " + f"--{kind} " * (kind != "attack") + method) + " gcn" * (
+        kind == "defense"
+    )
     click.echo(f"Wrote {folder}. Put your {kind} in {source}, and then:")
     click.echo(
         f"  pip install -e './{folder}[test]'\n  pytest {folder}\n  labpoison eval {usage} --quick"

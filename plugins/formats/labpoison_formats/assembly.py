@@ -13,9 +13,10 @@ from scipy import sparse
 from labpoison_core import TEST, TRAIN, VALIDATION, DataError, NodeDataset, Reading, suggest
 from labpoison_formats.edges import Edges, read_edges
 from labpoison_formats.features import Features
-from labpoison_formats.folders import find_tables
+from labpoison_formats.folders import find_tables, unused_tables
 from labpoison_formats.identity import Nodes, keyed
-from labpoison_formats.labels import read_labels, read_roles
+from labpoison_formats.labels import read_labels
+from labpoison_formats.splits import read_roles
 from labpoison_formats.tables import plain, read_table
 
 
@@ -24,12 +25,18 @@ def read_tables(source: Any, reading: Reading) -> NodeDataset:
     found = find_tables(source, reading)
     raw = read_table(found["labels"])
     edges = read_edges(read_table(found["edges"]), raw, not reading.unweighted)
-    tables = [keyed(raw, edges, reading.id_column)]
-    if "features" in found:
-        other = read_table(found["features"]).headed(edges.has)
-        shares_key = other.has_header and reading.id_column and tables[0].key in other.columns
-        tables.append(keyed(other, edges, reading.id_column if shares_key else None))
-    return assemble(str(source) if isinstance(source, Path) else "tables", edges, tables, reading)
+    raws = [raw, *(read_table(found[role]) for role in ("features",) if role in found)]
+    headed = [table.headed(edges.has) for table in raws]
+    named = [table for table in headed if plain(reading.id_column) in table.columns] or headed[:1]
+    tables = [
+        keyed(table, edges, reading.id_column if any(table is one for one in named) else None)
+        for table in headed
+    ]
+    dataset = assemble(
+        str(source) if isinstance(source, Path) else "tables", edges, tables, reading
+    )
+    unused = ", ".join(file.name for file in unused_tables(source, found))
+    return dataset.annotated(*[f"not read: {unused}"] * bool(unused))
 
 
 def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: Reading) -> NodeDataset:
@@ -37,37 +44,38 @@ def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: Reading)
     listed = [pc.unique(nodes.ids) for nodes in tables]
     ids = pc.unique(pa.chunked_array([*listed, edges.nodes]))
     ignored, main = _ignored(reading, tables), tables[0]
-    kept = {key: x for key, x in main.table.columns.items() if key not in ignored}
-    parts, marks = read_roles(replace(main.table, columns=kept))
+    roles, marks = np.zeros(len(ids), np.intp), set[str]()
+    for nodes in reversed(tables):
+        parts, columns = read_roles(nodes.table, ignored)
+        roles[pc.index_in(nodes.ids, ids).to_numpy()[parts > 0]] = parts[parts > 0]
+        marks |= columns
     labels = read_labels(main, reading.label_column, ignored | marks)
     rows, known = pc.index_in(main.ids, ids).to_numpy(), labels.codes >= 0
     classes = np.full(len(ids), -1)
     classes[rows[known]] = labels.codes[known]
     features = Features(ids, classes)
     for nodes in tables:
-        features.add(nodes, ignored | (marks | {labels.column} if nodes is main else set()))
+        features.add(nodes, ignored | marks | ({labels.column} if nodes is main else set()))
     ends = edges.ends(ids)
     weights = np.ones(len(ends[0]), bool) if edges.weights is None else edges.weights
     dataset = NodeDataset.from_arrays(
-        f"{name} ({labels.column})" if reading.label_column else name,
+        name,
         sparse.coo_array((weights, ends), (len(ids), len(ids))),
         classes,
         features=features.matrix,
         class_names=labels.names,
-        split=None
-        if parts is None
-        else [rows[parts == role] for role in (TRAIN, VALIDATION, TEST)],
+        split=[roles == role for role in (TRAIN, VALIDATION, TEST)] if marks else None,
         **reading.edge_rules,
     )
     unlisted = len(ids) - len(pc.unique(pa.chunked_array(listed)))
     notes = [f"{unlisted} nodes occur only among the edges"] * bool(unlisted)
+    notes += [f"features by the ids in {nodes.key}" for nodes in tables[1:]]
     dataset = replace(dataset, node_ids=ids.to_numpy(zero_copy_only=False))
     return dataset.annotated(*labels.notes, *edges.notes, *notes, *features.notes)
 
 
 def _ignored(reading: Reading, tables: Sequence[Nodes]) -> set[str]:
-    names = reading.ignore_column
-    ignored = {plain(name) for name in ([names] if isinstance(names, str) else names)}
+    ignored = set(map(plain, reading.ignore_column))
     present = {name for nodes in tables for name in nodes.table.columns}
     for name in ignored - present:
         raise DataError(f"{tables[0].table.path} has no column '{name}'. {suggest(name, present)}")

@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from labpoison_core import DataError, Floats, Ints
 from labpoison_formats.cells import first_row, numbers, weights_of
-from labpoison_formats.tables import ID_NAME, Column, Table, count, plain
+from labpoison_formats.tables import ID_NAME, ROW_NUMBERS, Column, Table, count, plain
 
-_SOURCES = ("source", "src", "from", "source_id", "src_id", "from_id", "start", "citing")
-_TARGETS = ("target", "dst", "dest", "to", "target_id", "dst_id", "to_id", "end", "cited")
+_SOURCES = ("source", "src", "from", "source_id", "src_id", "from_id", "citing")
+_TARGETS = ("target", "dst", "dest", "to", "target_id", "dst_id", "to_id", "cited")
 _WEIGHTS = ("weight", "weights", "edge_weight", "w", "value")
-_NO_END = ("id", "index", "edge", "edge_id", "unnamed_1", "unnamed:_0", "__index_level_0__")
+_NO_END = ("id", "index", "edge", "edge_id", *ROW_NUMBERS)
+SAMPLE = 200_000
 
 
 @dataclass(frozen=True)
@@ -57,25 +58,25 @@ def read_edges(raw: Table, nodes: Table, weighted: bool) -> Edges:
 
     table = raw.headed(is_node)
     weight = table.first_of(_WEIGHTS)
+    source, target = _ends(table, weight, nodes)
     if list(table.columns) == ["1", "2", "3"] and numbers(table, "3") is not None:
         weight = "3"
-    source, target = _ends(table, weight)
     for name in (source, target):
         if table.columns[name].null_count:
             row = first_row(pc.is_null(table.columns[name]))
             raise table.error(name, row, "is empty, so the edge lacks an end. Remove the row.")
     weight = weight if weighted else None
-    unused = [name for name in table.columns if name not in (source, target, weight)]
-    notes = [f"edge columns {source}, {target} used and {', '.join(unused)} not"] * bool(unused)
+    unused = [name for name in table.columns if name not in (source, target, weight, *ROW_NUMBERS)]
+    notes = [f"edges from {source} to {target}, without {', '.join(unused)}"] * bool(unused)
     weights = weights_of(table, weight) if weight else None
     return Edges(table.path, table.text(source), table.text(target), weights, tuple(notes))
 
 
-def _ends(table: Table, weight: str | None) -> tuple[str, str]:
+def _ends(table: Table, weight: str | None, nodes: Table) -> tuple[str, str]:
     source, target = table.first_of(_SOURCES), table.first_of(_TARGETS)
     if source and target:
         return source, target
-    ends = [name for name in table.columns if name != weight]
+    ends = [name for name in table.columns if name != weight and not table.holds_lists(name)]
     if len(ends) > 2:
         ends = [name for name in ends if name not in _NO_END]
     if len(ends) < 2:
@@ -83,4 +84,26 @@ def _ends(table: Table, weight: str | None) -> tuple[str, str]:
             f"{table.path} needs a column for each end of an edge. Separate them by commas, "
             "semicolons or tabs; for spaces, end the file's name in .edgelist."
         )
+    if len(ends) > 2:
+        likeness = {name: _likeness(table.text(name), nodes) for name in ends}
+        worst, rival = (
+            min(ends[:2], key=likeness.__getitem__),
+            max(ends[2:], key=likeness.__getitem__),
+        )
+        if likeness[rival] > 1.5 * likeness[worst]:
+            raise DataError(
+                f"{table.path}: column '{rival}' looks more like the ids of {nodes.path} than "
+                f"'{worst}' does. Head the columns of the edges' ends source and target."
+            )
     return ends[0], ends[1]
+
+
+def _likeness(column: Column, nodes: Table) -> float:
+    """Return the column's largest Jaccard index with one that could hold the nodes' ids."""
+    ours, names = pc.unique(column[:SAMPLE]), [n for n in nodes.columns if not nodes.holds_lists(n)]
+    indices = [0.0]
+    for theirs in (pc.unique(nodes.text(name)) for name in {*names[:8], *names[-1:]}):
+        if 2 * len(theirs) > len(nodes):
+            shared = pc.sum(pc.is_in(ours, theirs)).as_py()
+            indices.append(shared / (len(ours) + len(theirs) - shared))
+    return max(indices)

@@ -12,7 +12,7 @@ from scipy import sparse
 from labpoison_core import DataError, Floats, Ints
 from labpoison_formats.cells import GAPS, numbers, without
 from labpoison_formats.identity import Nodes
-from labpoison_formats.tables import ID_NAME, Column, Table
+from labpoison_formats.tables import ID_NAME, ROW_NUMBERS, Column, Table
 
 NAMED = 6  # Columns that a note lists.
 COPY = 0.9  # The share of a blind guess's errors that a copy of the label removes.
@@ -37,15 +37,15 @@ class Features:
 
     def add(self, nodes: Nodes, skipped: set[str]) -> None:
         table = nodes.table
-        names = [name for name in table.columns if name not in {nodes.key, *skipped}]
+        names = [name for name in table.columns if name not in {nodes.key, *ROW_NUMBERS, *skipped}]
         rows = pc.index_in(nodes.ids, self.ids).to_numpy()
         _, first = np.unique(rows, return_index=True)
         token = table.first_of(("feature", "feature_id"))
         if token and len(names) <= 2 and len(first) < len(rows):
             self._add_long(table, rows, token, next((n for n in names if n != token), None))
             return
-        if names and len(first) < len(rows):
-            self.treated["only a node's first row counts in"].append(str(table.path))
+        for name in names if len(first) < len(rows) else ():
+            _check_repeats(nodes, name)
         if names and (absent := len(self.ids) - len(first)):
             self.treated[f"{absent} nodes get zeros, having no row in"].append(str(table.path))
         for name in names:
@@ -119,6 +119,15 @@ class Features:
         self.treated["standardised"].append(name)
         known = np.ma.masked_array(values, gaps)
         return ((known - known.mean(0)) / known.std(0)).filled(0)
+
+
+def _check_repeats(nodes: Nodes, name: str) -> None:
+    column, ids = nodes.table.columns[name], nodes.ids
+    firsts = column.take(pc.index_in(ids, ids))
+    for row, pair in enumerate(zip(column.to_pylist(), firsts.to_pylist(), strict=True)):
+        if str(pair[0]) != str(pair[1]):
+            advice = f"is there again, with another {name}. Keep one row, or check --id-column."
+            raise nodes.table.error(nodes.key, row, advice)
 
 
 def _codes(column: Column) -> tuple[Ints, int]:

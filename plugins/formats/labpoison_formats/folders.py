@@ -31,25 +31,25 @@ def find_tables(source: Any, reading: Reading) -> dict[str, Any]:
     return found
 
 
+def unused_tables(source: Any, found: dict[str, Any]) -> list[Path]:
+    """Return the tables of a folder that have no role."""
+    used = {Path(path).resolve() for path in found.values() if isinstance(path, str | Path)}
+    files = sorted(source.glob("[!.~]*")) if isinstance(source, Path) else []
+    return [f for f in files if f.suffix.lower() in {*TABLES, ".json"} and f.resolve() not in used]
+
+
 def _search(folder: Path, found: dict[str, Any]) -> dict[str, Any]:
-    named = {Path(path).resolve() for path in found.values() if isinstance(path, str | Path)}
-    files = [
-        file
-        for file in sorted(folder.glob("[!.~]*"))
-        if file.suffix.lower() in {*TABLES, ".json"} and file.resolve() not in named
-    ]
+    files, fitting = unused_tables(folder, found), {}
     for role, pattern in _ROLES.items():
-        fitting = [file for file in files if re.search(pattern, file.name.lower())]
-        files = [file for file in files if file not in fitting]
-        if role in found or not fitting:
-            continue
-        if role == "labels" and len(fitting) == 2 and "features" not in found:
-            nodes = [file for file in fitting if not re.search("label|target", file.name.lower())]
-            if len(nodes) == 1:  # As with nodes.csv beside labels.csv.
-                fitting.remove(nodes[0])
-                found["features"] = nodes[0]
-        if len(fitting) > 1:
-            names = " and ".join(file.name for file in fitting)
+        fitting[role] = [file for file in files if re.search(pattern, file.name.lower())]
+        files = [file for file in files if file not in fitting[role]]
+    nodes = [f for f in fitting["labels"] if not re.search("label|target|class", f.name.lower())]
+    if not fitting["features"] and ("labels" in found or len(fitting["labels"]) > len(nodes)):
+        fitting["features"] = nodes  # As with nodes.csv beside labels.csv.
+        fitting["labels"] = [file for file in fitting["labels"] if file not in nodes]
+    for role in (role for role in _ROLES if role not in found and fitting[role]):
+        if len(fitting[role]) > 1:
+            names = " and ".join(file.name for file in fitting[role])
             raise DataError(f"In {folder}, {names} could hold the {role}. Choose with --{role}.")
-        found[role] = fitting[0]
+        found[role] = fitting[role][0]
     return found

@@ -71,5 +71,5 @@ def _column(values: list[Any]) -> Any:
     """Return vectors as lists, and all else as text, which may mix types."""
     values = [x.tolist() if hasattr(x, "tolist") else x for x in values]
     if any(isinstance(value, list | tuple) for value in values):
-        return pa.array([None if x is None else np.atleast_1d(x).tolist() for x in values])
+        return pa.array([None if x is None else np.ravel(x).tolist() for x in values])
     return pa.array([None if x is None else str(x).strip() or None for x in values], pa.string())

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 from labpoison_core import DataError
 from labpoison_formats.cells import first_row
 from labpoison_formats.edges import Edges
-from labpoison_formats.tables import ID_NAME, NUMBER, Column, Table
+from labpoison_formats.tables import ID_NAME, NUMBER, ROW_NUMBERS, Column, Table
 
 SEARCHED = 50  # Columns that are tried as ids whatever their names.
-_ROW_NUMBERS = ("unnamed_1", "unnamed:_0", "__index_level_0__")
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,7 @@ class Nodes:
         return self.table.text(self.key)
 
 
-def keyed(raw: Table, edges: Edges, id_column: str | None) -> Nodes:
-    table = raw.headed(edges.has)
+def keyed(table: Table, edges: Edges, id_column: str | None) -> Nodes:
     if len(table.columns) < 2:
         raise DataError(
             f"{table.path} has one column, and needs node ids and something about them. "
@@ -49,14 +47,13 @@ def _id_column(table: Table, edges: Edges) -> str:
     def fits(name: str) -> bool:
         distinct = pc.unique(table.text(name))
         shared = pc.sum(pc.is_in(distinct, edges.nodes)).as_py()
-        is_key = 2 * len(distinct) > len(table) or (name == names[0] and not table.has_header)
-        return bool(is_key or name in called) and 2 * shared >= min(len(distinct), len(edges.nodes))
+        is_key = 2 * len(distinct) > len(table)
+        return bool(is_key or name in likely) and 2 * shared >= min(len(distinct), len(edges.nodes))
 
     names = [name for name in table.columns if not table.holds_lists(name)]
-    called = [name for name in names if ID_NAME.fullmatch(name) and name not in _ROW_NUMBERS]
+    called = [name for name in names if ID_NAME.fullmatch(name) and name not in ROW_NUMBERS]
     likely = called if table.has_header else names[:1]
-    others = [name for name in names[:SEARCHED] if name not in _ROW_NUMBERS]
-    for candidates in (likely, others, names[:SEARCHED]):
+    for candidates in (likely, dict.fromkeys([*names[:SEARCHED], *names[-1:]])):
         if fitting := list(filter(fits, candidates)):
             most = max(table.distinct(name) for name in fitting)
             first, *rest = (name for name in fitting if 2 * table.distinct(name) > most)
@@ -66,12 +63,17 @@ def _id_column(table: Table, edges: Edges) -> str:
                     f"{edges.path} uses. Choose with --id-column."
                 )
             return first
-    return (likely or names)[0]
+    guess = Nodes(table, (likely or names)[0])
+    _check_spelling(guess, edges)
+    raise DataError(
+        f"{table.path}: no column seems to hold the ids that {edges.path} uses (such as "
+        f"'{edges.nodes[0]}'). Add one, or name it with --id-column."
+    )
 
 
 def _check_spelling(nodes: Nodes, edges: Edges) -> None:
     """Ids are text, so 007 and 7 are two nodes. If each file has only its own, that is a slip."""
-    ids = nodes.ids
+    ids = nodes.ids.drop_null()
     unlinked = ids.filter(pc.invert(pc.is_in(ids, edges.nodes)))
     unlisted = edges.nodes.filter(pc.invert(pc.is_in(edges.nodes, ids)))
     spellings = {_loosely(node): node for node in unlinked.to_pylist()}

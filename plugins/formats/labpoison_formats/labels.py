@@ -1,25 +1,31 @@
-"""The labels, and the user's own split, in a table of nodes."""
+"""The labels in a table of nodes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from labpoison_core import TEST, TRAIN, VALIDATION, DataError, Ints
+from labpoison_core import DataError, Ints
 from labpoison_formats.cells import GAPS, numbers, without
 from labpoison_formats.identity import Nodes
-from labpoison_formats.tables import ID_NAME, NUMBER, Table
+from labpoison_formats.tables import ID_NAME, NUMBER, ROW_NUMBERS, Table
 
-_NAMES = ("label", "labels", "class", "target", "y", "class_label", "class_name", "category")
-_MASKS = {"train_mask": TRAIN, "val_mask": VALIDATION, "test_mask": TEST}
-_PARTS = {
-    **dict.fromkeys(("train", "training"), TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION),
-    **dict.fromkeys(("test", "testing"), TEST),
-}
+_NAMES = (
+    "label",
+    "labels",
+    "class",
+    "target",
+    "y",
+    "category",
+    "class_label",
+    "class_name",
+    "class_id",
+    "label_id",
+)
+_VAGUE = ("na", "none", "unknown", "unlabeled", "unlabelled", "-")  # No label, or a class?
 MANY = 20  # With more classes than this, and than half the labels, they are no classes.
 
 
@@ -38,25 +44,32 @@ def read_labels(nodes: Nodes, label_column: str | None, taken: set[str]) -> Labe
     name = table.named(label_column) if label_column else _label_column(table, taken | {nodes.key})
     text = without(table.text(name), GAPS).fill_null("").to_numpy(zero_copy_only=False).astype(str)
     notes = [f"ids from column {nodes.key}, labels from {name}"]
-    is_numeric = all(re.match(NUMBER, word) for word in np.unique(text) if word not in ("", "NA"))
-    values: NDArray[Any] | None = numbers(table, name) if is_numeric else None
+    words = set(np.unique(text).tolist()) - {""}
+    vague = sorted(word for word in words if word.lower() in _VAGUE)
+    values: NDArray[Any] | None = None
+    if all(re.match(NUMBER, word) for word in words.difference(vague)):
+        values = numbers(replace(table, columns={name: without(table.text(name), [*_VAGUE])}), name)
     if values is None:
         values, known = text, text != ""
-        notes += ["'NA' is taken for a class: leave a cell empty for no label"] * ("NA" in text)
+        notes += [f"'{word}' is taken for a class, where no label would be empty" for word in vague]
     else:
         known = ~np.isnan(values)
         if (broken := known & (values % 1 != 0)).any():
             advice = "is not a whole number, so this is a continuous target. Bin it into classes."
             raise table.error(name, int(broken.argmax()), advice)
-        if set(np.unique(values[known])) != {-1, 1} and values[known].min(initial=0) == -1:
-            known &= values != -1
-            notes.append("the label -1 is taken for none")
+        levels = np.unique(values[known])
+        if set(levels) == {-1, 0, 1}:
+            advice = "could be a class or no label. Leave such cells empty, or name the classes."
+            raise table.error(name, int((values == -1).argmax()), advice)
+        if (levels < 0).sum() == 1 and set(levels) != {-1, 1}:
+            known &= values >= 0
+            notes.append(f"the label {levels[0]:.0f} is taken for none")
     names, codes = np.unique(values[known], return_inverse=True)
     if len(names) < 2 or len(names) > max(MANY, len(codes) // 2):
         raise DataError(
             f"{table.path}: column '{name}' has {len(names)} distinct values in {len(codes)} labels"
             + (". At least 2 classes are needed" if len(names) < 2 else ": too many to be classes")
-            + ". Bin or add labels, or choose another with --label-column."
+            + f". Bin or add labels, or check --label-column and --id-column ({nodes.key})."
         )
     classes = np.full(len(table), -1)
     classes[known] = codes
@@ -71,14 +84,18 @@ def read_labels(nodes: Nodes, label_column: str | None, taken: set[str]) -> Labe
 
 
 def _label_column(table: Table, taken: set[str]) -> str:
-    free = [name for name in table.columns if name not in taken and not table.holds_lists(name)]
+    free = [
+        name
+        for name in table.columns
+        if name not in {*taken, *ROW_NUMBERS} and not table.holds_lists(name)
+    ]
     if not table.has_header and free:
         return free[-1]
     groupings = [name for name in free if table.distinct(name) <= max(MANY, len(table) // 2)]
     called = [name for name in groupings if name in _NAMES] or [n for n in free if n in _NAMES]
     if len(called) > 1 and "label" in called:
         called = ["label"]
-    candidates = called or [name for name in free if not ID_NAME.fullmatch(name)] or free
+    candidates = called or [n for n in free if n in groupings or not ID_NAME.fullmatch(n)] or free
     if len(candidates) == 1:
         return candidates[0]
     raise DataError(
@@ -98,22 +115,3 @@ def _check_conflicts(nodes: Nodes, name: str, classes: Ints, spelled: list[str])
             f"'{nodes.ids[row]}'. Keep one."
         )
         raise nodes.table.error(name, row, advice)
-
-
-def read_roles(table: Table) -> tuple[Ints | None, set[str]]:
-    """Return each row's part in the user's own split, if any, and the columns that say so."""
-    roles = np.zeros(len(table), np.intp)
-    if masks := _MASKS.keys() & table.columns.keys():
-        for name in masks:
-            cells = pc.utf8_lower(table.text(name)).to_numpy(zero_copy_only=False)
-            roles[np.isin(cells, ("1", "1.0", "true"))] = _MASKS[name]
-        return roles, masks
-    for name in (name for name in ("split", "set", "subset", "partition") if name in table.columns):
-        cells = pc.utf8_lower(table.text(name)).to_pylist()
-        odd = [row for row, cell in enumerate(cells) if cell and cell not in _PARTS]
-        if not odd:
-            return np.array([_PARTS.get(cell, 0) for cell in cells]), {name}
-        if name == "split":
-            advice = "is not train, val or test. Mend it, or give --ignore-column split."
-            raise table.error(name, odd[0], advice)
-    return None, set()

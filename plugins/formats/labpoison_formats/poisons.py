@@ -24,6 +24,8 @@ from labpoison_core import (
 )
 from labpoison_formats.tables import Table, read_table
 
+SEARCHED = 20  # Splits among which a file's nodes are looked for, whatever --splits is.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Replay(Attack):
@@ -57,7 +59,9 @@ def read_poison(path: Path, dataset: NodeDataset, protocol: Protocol) -> Importe
         if (first := files[sets.index(nodes)]) != file:
             raise DataError(f"{first} and {file} are one split. Give each as its own --poison.")
 
-    drawn = [draw_split(dataset, protocol.sampling(i)) for i in range(protocol.splits)]
+    drawn = [
+        draw_split(dataset, protocol.sampling(i)) for i in range(max(protocol.splits, SEARCHED))
+    ]
     known = [split.labeled.tolist() for split in drawn]
     if all(nodes in known for nodes in sets):
         splits = [known.index(nodes) for nodes in sets]

@@ -26,7 +26,8 @@ MAX_JSON_BYTES = 2**30
 MAX_CELLS = 10**9
 TITLE_ROWS = 20
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
-ID_NAME = re.compile(r"(.*_)?(id|idx|index|node|nodeid|vertex|name)|__index_level_0__")
+ROW_NUMBERS = ("unnamed_1", "unnamed:_0", "__index_level_0__")
+ID_NAME = re.compile(r"(.*_)?(id|idx|node|nodeid|vertex|name)|(node_)?index|__index_level_0__")
 
 # DuckDB finds the separator and the line ends. Its other guesses are off, as each can lose
 # data: types (007), comments (#N/A), quotes ('tis), and skipping all rows before a longer one.
@@ -48,7 +49,9 @@ class Table:
     def named(self, name: str) -> str:
         """Return the key of the column that a user names."""
         if plain(name) not in self.columns:
-            raise DataError(f"{self.path} has no column '{name}'. {suggest(name, self.columns)}")
+            raise DataError(
+                f"{self.path} has no column '{name}'. {suggest(str(name), self.columns)}"
+            )
         return plain(name)
 
     def first_of(self, names: Iterable[str]) -> str | None:
@@ -118,9 +121,9 @@ def count(column: Column, cell: str) -> int:
     return (pc.sum(pc.equal(column, cell)).as_py() or 0) if column.type == pa.string() else 0
 
 
-def plain(name: str) -> str:
+def plain(name: object) -> str:
     """Return a column's name without regard to case and spacing."""
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+    return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
 def read_table(source: Any) -> Table:
@@ -136,6 +139,12 @@ def read_table(source: Any) -> Table:
             if max(about.num_rows, 1) * about.num_columns > MAX_CELLS:
                 raise DataError(f"{path} has more than the limit of {MAX_CELLS:,} cells.")
             stored = pyarrow.parquet.read_table(path)
+            for index in (stored.schema.pandas_metadata or {}).get("index_columns", []):
+                if isinstance(index, dict):  # Pandas stores a range of ids by its bounds.
+                    ids = pa.array(
+                        range(index["start"], index["stop"], index["step"])[: len(stored)]
+                    )
+                    stored = stored.append_column(index["name"] or "__index_level_0__", ids)
             return _table(path, stored.columns, stored.column_names)
         query = _CSV.format(", delim = ' '" if path.suffix.lower() == ".edgelist" else "")
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as engine:
@@ -164,9 +173,12 @@ def read_table(source: Any) -> Table:
 
 def _from_frame(frame: Any) -> Table:
     try:
-        stored = pa.table(frame)
-    except (pa.ArrowException, TypeError, ValueError) as error:
-        raise DataError(f"Cannot read a {type(frame).__name__} as a table: {error}.") from None
+        columns = frame.to_frame(frame.name or "label") if frame.ndim == 1 else frame
+        stored = pa.Table.from_pandas(columns, preserve_index=True)
+    except (pa.ArrowException, AttributeError, TypeError, ValueError) as error:
+        raise DataError(
+            f"Give a path, a DataFrame or a Series, not this {type(frame).__name__}: {error}."
+        ) from None
     return _table("the DataFrame", stored.columns, stored.column_names)
 
 

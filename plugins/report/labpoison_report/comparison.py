@@ -18,9 +18,9 @@ class Series:
 
     @property
     def arena(self) -> str:
-        """Equal for conditions with the same splits, protocol and budget."""
+        """Equal for conditions with the same splits, protocol and number of flips."""
         row = self.rows[0]
-        return repr([row.dataset, row.data_hash, row.evaluator, row.protocol, row.budget])
+        return repr([row.dataset, row.data_hash, row.evaluator, row.protocol, row.flips_allowed])
 
     @property
     def accuracies(self) -> dict[int, Any]:
@@ -90,9 +90,15 @@ def worst_cases(series: list[Series]) -> list[tuple[Series, int]]:
     for each in series:
         if each.summary.attack != "none":
             met[each.arena, each.summary.defense].append(each)
-    return [
-        (min(some, key=lambda each: each.summary.accuracy or 0), len(some)) for some in met.values()
-    ]
+    return [(_weakest(some), len(some)) for some in met.values()]
+
+
+def _weakest(some: list[Series]) -> Series:
+    """Compare on the splits that all have, if there are any."""
+    shared = set.intersection(*(set(each.accuracies) for each in some))
+    return min(
+        some, key=lambda each: fmean(map(each.accuracies.__getitem__, shared or each.accuracies))
+    )
 
 
 def wins(series: list[Series]) -> dict[str, tuple[float, int]]:

@@ -36,16 +36,23 @@ class _Jobs(Mapping[str, Result]):
 def read_run(path: str | PathLike[str]) -> Report:
     """Return the rows of every study in a run folder, finished or not.
 
-    Where a condition was run again after its data or code changed, only the later rows count.
+    After a dataset changes, or a condition's code, only the later rows count.
     """
     folder = RunFolder(path, create=False)
     stored = [(row.group, row) for row in (Row(**fields) for fields in folder.load_rows())]
     if not stored:
         raise LabpoisonError(f"{path} holds no finished cell yet.")
     latest = {group: row.revision for group, row in stored}
-    current = [(group, row) for group, row in stored if row.revision == latest[group]]
+    data = {row.dataset: row.data_hash for _, row in stored}
+    current = [
+        (group, row)
+        for group, row in stored
+        if row.revision == latest[group] and row.data_hash in (None, data[row.dataset])
+    ]
     if outdated := len(stored) - len(current):
-        log.info("%d rows are left out: they were run again with other data or code.", outdated)
+        log.info(
+            "%d rows are left out: later rows have other data or code under their names.", outdated
+        )
     cells: dict[tuple[str, int], Row] = {}
     for group, row in current:
         if row.status == "ok" or (group, row.split) not in cells:

@@ -10,7 +10,16 @@ from typing import Any
 
 import msgspec
 
-from labpoison_core import LabpoisonError, Report, StudyFile, evaluate, read_study, suggest
+from labpoison_core import (
+    Budget,
+    LabpoisonError,
+    Report,
+    StudyFile,
+    evaluate,
+    percent,
+    read_study,
+    suggest,
+)
 from labpoison_report.published import Published, beside
 from labpoison_report.writing import Written, write_report
 
@@ -44,7 +53,9 @@ def narrowed(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     study: StudyFile = read_study(STUDIES / f"{name}.toml")
     parts = study.parts
     for key in (key for key in _NARROWING if options.get(key)):
-        wanted = [options[key]] if isinstance(options[key], str) else options[key]
+        wanted = options[key] if isinstance(options[key], list | tuple) else [options[key]]
+        if key == "budget":
+            wanted = [percent(float(Budget.share(value).amount)) for value in wanted]
         present = {value for part in parts for value in part.get(key, [])}
         for value in set(wanted) - present:
             raise LabpoisonError(f"{name} has no {key} '{value}'. {suggest(str(value), present)}")
