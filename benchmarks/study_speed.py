@@ -1,5 +1,6 @@
 """Time a study on one worker, on two and on Dask, and the report of 10,000 cells."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -13,12 +14,22 @@ from distributed import LocalCluster
 from labpoison_core import Report, RunFolder, evaluate
 
 
-def timed_study(name: str, **study: Any) -> tuple[float, list[float | None]]:
-    start = time.perf_counter()
-    report = evaluate(attack="sgc-bin", **study)
-    seconds = time.perf_counter() - start
-    print(f"{name}: {seconds:.1f} s")
-    return seconds, [row.accuracy for row in report.rows]
+def run(*words: object) -> tuple[float, str]:
+    start, command = time.perf_counter(), [sys.executable, "-m", "labpoison_core", *map(str, words)]
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return time.perf_counter() - start, output
+
+
+def timed_study(name: str, **study: Any) -> tuple[float, list[float]]:
+    options = [f"--{key}={value}" for key, value in study.items()]
+    with tempfile.TemporaryDirectory() as out:
+        seconds, output = run(
+            "eval", "--attack=sgc-bin", "--trials=5", "--json", "--out", out, *options
+        )
+    rows = json.loads(output)["rows"]
+    fits = sum(row["defense_seconds"] for row in rows)
+    print(f"{name}: {seconds:.1f} s; its poisoned fits took {fits:.1f} s in all", flush=True)
+    return seconds, [row["accuracy"] for row in rows]
 
 
 def timed_report(example: Report, cells: int, splits: int) -> None:
@@ -35,15 +46,13 @@ def timed_report(example: Report, cells: int, splits: int) -> None:
                 accuracy=index % 97 / 97,
             )
             folder.save_row(str(index), asdict(row))
-        start = time.perf_counter()
-        command = ["labpoison_core", "report", path, "--against", "defence-0", "--no-figures"]
-        subprocess.run([sys.executable, "-m", *command], check=True, capture_output=True)
-        print(f"report, {cells} cells, {splits} a line: {time.perf_counter() - start:.1f} s")
+        seconds, _ = run("report", path, "--against", "defence-0", "--no-figures")
+        print(f"report, {cells} cells, {splits} a line: {seconds:.1f} s")
 
 
 @click.command()
-@click.option("--dataset", default="cora-ml")
-@click.option("--splits", default=6, help="0 times only the report.")
+@click.option("--dataset", default="citeseer")
+@click.option("--splits", default=16, help="0 times only the report.")
 def main(dataset: str, splits: int) -> None:
     example = evaluate(attack="random", defense="ridge-sgc", quick=True, jobs=1)
     for each in (10, 1):

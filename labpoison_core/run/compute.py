@@ -1,7 +1,9 @@
 """Compute one job, here or in whichever process it was sent to."""
 
+import ctypes
 import json
 import pickle
+import platform
 import threading
 import time
 import traceback
@@ -31,6 +33,7 @@ def pack(job: Job, needs: Mapping[str, Result]) -> bytes:
 
 
 def compute_packed(call: bytes, dataset: Callable[[], Dataset]) -> Result:
+    _keep_freed_memory()
     try:
         function, arguments, sources = pickle.loads(call)
         data = dataset()
@@ -62,6 +65,15 @@ def finished(result: Result) -> Future[Result]:
     future: Future[Result] = Future()
     future.set_result(result)
     return future
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Or glibc hands each epoch's tensors back and faults them in anew; Dask even asks it to."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 2**28)
+        mallopt(mmap_threshold, 2**25)
 
 
 @cache

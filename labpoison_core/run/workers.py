@@ -20,9 +20,6 @@ ATTEMPTS = 2
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    # Without these, glibc hands each epoch's tensors back to the system and faults them in anew.
-    "MALLOC_MMAP_THRESHOLD_": str(2**25),
-    "MALLOC_TRIM_THRESHOLD_": str(2**28),
     "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # Its usual 300 MB takes our caches for a leak.
 }
 _datasets: dict[str, Dataset] = {}  # In a worker: sent once, by fingerprint.
