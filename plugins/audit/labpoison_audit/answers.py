@@ -46,7 +46,7 @@ def _damage(measured: Measurement) -> Answer:
     if model.clean < measured.baseline + 0.05:
         text.append(
             f"Always naming the largest class gets {_share(measured.baseline)}. The model has "
-            "learnt little more, so it has little to lose, and the lists below mean little."
+            "learnt little more, so the lists below may mean little."
         )
     rows = [
         [

@@ -1,5 +1,6 @@
 """What all the figures share."""
 
+import os
 from collections import defaultdict
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -49,6 +50,13 @@ class Subject:
     @cached_property
     def data(self) -> Arrays:
         return stored_data(self.report, self.series[0].rows[0])
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The classes' names, less any leading path that they share."""
+        names = self.data["class_names"].tolist()
+        shared = os.path.commonprefix(names).rfind("/") + 1
+        return [name[shared:] for name in names]
 
     @cached_property
     def attacked(self) -> list[Series]:

@@ -17,7 +17,7 @@ def confusion(subject: Subject) -> Plot | None:
     cases = {"clean": _confusion(subject, shown[0][1].rows, "clean")}
     for name, each in shown:
         cases[f"{name} at {percent(each.summary.budget)}"] = _confusion(subject, each.rows, "fit")
-    names = subject.data["class_names"]
+    names = subject.classes
     room = max(map(len, names)) / 14  # Inches.
     figure, axes = panels(len(cases), 3.3 + room / 2, 3.3 + room, sharey=True)
     for axis, (title, shares) in zip(axes, cases.items(), strict=True):
@@ -37,7 +37,7 @@ def confusion(subject: Subject) -> Plot | None:
 
 
 def _confusion(subject: Subject, rows: list[Row], job: str) -> Floats:
-    counts = np.zeros((len(subject.data["class_names"]),) * 2)
+    counts = np.zeros((len(subject.classes),) * 2)
     for row in rows:
         arrays = subject.report.arrays(row, job)
         tested = arrays["test_graphs" if "test_graphs" in arrays else "test_nodes"]
@@ -52,7 +52,7 @@ def embedding(subject: Subject) -> Plot | None:
     name, row = next(((name, row) for name, row in firsts if row.flips), ("", None))
     if not (row and subject.data and "logits" in subject.report.arrays(row, "clean")):
         return None
-    flipped, names = subject.report.arrays(row, "poison")["nodes"], subject.data["class_names"]
+    flipped, names = subject.report.arrays(row, "poison")["nodes"], subject.classes
     figure, axes = panels(2, 4.0, 4.0)
     titles = {"clean": "clean", "fit": f"{name} at {percent(row.budget)}"}
     for axis, (job, title) in zip(axes, titles.items(), strict=True):
@@ -100,13 +100,13 @@ def agreement(subject: Subject) -> Plot | None:
 def frequencies(subject: Subject) -> Plot | None:
     if not subject.data:
         return None
-    labels, names = subject.data["labels"], subject.data["class_names"]
+    labels, names = subject.data["labels"], subject.classes
     counts = np.bincount(labels[labels >= 0], minlength=len(names))
     order = np.argsort(counts, kind="stable")[-100:]
     figure, [axis] = panels(1, 5.0, 1.2 + len(order) / 5)
     bars = axis.barh(range(len(order)), 100 * counts[order] / counts.sum(), color=colour(0))
     axis.bar_label(bars, counts[order], padding=3)
-    axis.set_yticks(range(len(order)), names[order])
+    axis.set_yticks(range(len(order)), [names[label] for label in order])
     axis.set_xlabel("share of the labels (%)")
     axis.margins(x=0.15, y=0.02)
     return Plot("labels", "The size of each class.", figure)
