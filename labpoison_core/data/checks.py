@@ -76,10 +76,21 @@ def encode_labels(
     return classes, tuple(str(c if class_names is None else class_names[c]) for c in present)
 
 
+def _compressed(features: Any) -> Sparse:
+    """Return a float32 copy in CSR form; from dense rows, several times as fast as SciPy."""
+    if sparse.issparse(features) or np.ndim(features) != 2:
+        return sparse.csr_array(features, dtype=np.float32, copy=True)
+    dense = np.asarray(features, np.float32)
+    filled, index = dense != 0, np.int32 if dense.size < 2**31 else np.int64
+    columns = np.broadcast_to(np.arange(dense.shape[1], dtype=index), dense.shape)[filled]
+    offsets = np.cumsum(np.r_[0, filled.sum(1)], dtype=index)
+    return sparse.csr_array((dense[filled], columns, offsets), dense.shape)
+
+
 def encode_features(name: str, features: Any, size: int) -> Any:
     if features is None:
         return identity(size)
-    matrix = sparse.csr_array(features, dtype=np.float32, copy=True)
+    matrix = _compressed(features)
     if matrix.ndim != 2 or matrix.shape[0] != size or not matrix.shape[1]:
         raise DataError(f"{name}: {size} nodes need a row of features each, not {matrix.shape}.")
     check_limit(name, "features", matrix.shape[1])

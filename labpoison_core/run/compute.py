@@ -72,7 +72,7 @@ def _keep_freed_memory() -> None:
     """Or glibc hands each epoch's tensors back and faults them in anew; Dask even asks it to."""
     if platform.libc_ver()[0] == "glibc":
         mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
-        mallopt(trim_threshold, 2**28)
+        mallopt(trim_threshold, 2**26)
         mallopt(mmap_threshold, 2**25)
 
 

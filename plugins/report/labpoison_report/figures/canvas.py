@@ -1,6 +1,5 @@
 """What all the figures share."""
 
-import os
 from collections import defaultdict
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -55,8 +54,9 @@ class Subject:
     def classes(self) -> list[str]:
         """The classes' names, less any leading path that they share."""
         names = self.data["class_names"].tolist()
-        shared = os.path.commonprefix(names).rfind("/") + 1
-        return [name[shared:] for name in names]
+        folder = names[0][: names[0].rfind("/") + 1]
+        is_shared = all(name.startswith(folder) for name in names)
+        return [name.removeprefix(folder) for name in names] if is_shared else names
 
     @cached_property
     def attacked(self) -> list[Series]:
