@@ -25,6 +25,7 @@ from shapes import SHAPES
 
 import labpoison_core
 from labpoison_core import LabpoisonError, SeveralValues, list_methods, resolve
+from labpoison_core.nn.state import one_core
 
 ONCE = {"splits": 1, "jobs": 1}
 BRIEF = ONCE | {"trials": 2, "folds": 2}
@@ -101,7 +102,7 @@ def cases(dataset: str) -> Iterator[Case]:
 
 def _measure(case: Case, route: str, answer: Any) -> None:
     os.setsid()
-    with TemporaryDirectory() as scratch, chdir(scratch), labpoison_core.one_core():
+    with TemporaryDirectory() as scratch, chdir(scratch), one_core():
         if case.command == "report":
             data = labpoison_core.load_dataset(case.first)
             attack = "random" if data.task == "node" else "graph-random"

@@ -24,6 +24,7 @@ from .contracts import NeuralDefense as NeuralDefense
 from .contracts import Outline as Outline
 from .contracts import Predictions as Predictions
 from .contracts import Predictor as Predictor
+from .data.downloads import cache_path as cache_path
 from .data.downloads import data_path as data_path
 from .data.downloads import download_folder as download_folder
 from .data.graph import Graph as Graph
@@ -42,6 +43,7 @@ from .errors import DataError as DataError
 from .errors import DivergedError as DivergedError
 from .errors import LabpoisonError as LabpoisonError
 from .errors import PoisonError as PoisonError
+from .errors import suggest as suggest
 from .evaluator import Cell as Cell
 from .evaluator import Evaluator as Evaluator
 from .filters import Filter as Filter
@@ -49,6 +51,7 @@ from .filters import Filtered as Filtered
 from .gcn import GCN as GCN
 from .hooks import hookimpl as hookimpl
 from .nn.adam import Adam as Adam
+from .nn.building import build_model as build_model
 from .nn.field import Field as Field
 from .nn.field import field_of as field_of
 from .nn.layers import Affine as Affine
@@ -64,7 +67,6 @@ from .nn.similarity import most_similar as most_similar
 from .nn.similarity import unit_rows as unit_rows
 from .nn.sparse import SparseMatrix as SparseMatrix
 from .nn.stack import call_with as call_with
-from .nn.state import one_core as one_core
 from .nn.state import seeded as seeded
 from .nn.trainer import TrainedModel as TrainedModel
 from .nn.trainer import train as train
@@ -89,15 +91,16 @@ from .results import Row as Row
 from .results import Summary as Summary
 from .results import interval as interval
 from .run.folder import RunFolder as RunFolder
+from .run.isolation import isolated as isolated
 from .run.jobs import Job as Job
 from .run.jobs import Result as Result
 from .run.keys import digest as digest
+from .run.outputs import OutputFolder as OutputFolder
 from .run.timing import Estimate as Estimate
 from .settings import Count as Count
 from .settings import NonNegative as NonNegative
 from .settings import Positive as Positive
 from .settings import Probability as Probability
-from .settings import suggest as suggest
 from .settings import tuned as tuned
 from .spreadsheet import as_text as as_text
 from .spreadsheet import write_csv as write_csv
@@ -110,3 +113,4 @@ from .wording import percent as percent
 from .wording import points as points
 from .wording import protocol_facts as protocol_facts
 from .wording import summary_line as summary_line
+from .worst_case import WorstCase as WorstCase

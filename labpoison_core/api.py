@@ -9,8 +9,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
-import loky
-
 from labpoison_core.config import Place, StudyFile, read_study
 from labpoison_core.contracts import Attack, Defense
 from labpoison_core.errors import LabpoisonError
@@ -18,6 +16,7 @@ from labpoison_core.evaluator import Cell, Evaluator, Exported
 from labpoison_core.planning import plan
 from labpoison_core.results import Report, Row
 from labpoison_core.run.folder import MARKER, RunFolder, new_run_path
+from labpoison_core.run.isolation import contained
 from labpoison_core.run.runner import Runner
 from labpoison_core.run.timing import Estimate, time_left
 
@@ -63,8 +62,8 @@ def evaluate(
     config
         A study file. The other arguments override it.
     jobs, scheduler
-        The number of worker processes, by default one a core, or the address of a Dask
-        scheduler. Neither changes a result.
+        The number of worker processes, by default as many as cores and memory allow, or the
+        address of a Dask scheduler. Neither changes a result.
     out
         The run folder, or True for a new one under ``runs/``. What it holds is not recomputed.
     progress
@@ -101,7 +100,7 @@ def estimate(dataset: object = None, **study: Any) -> Estimate:
     folder = RunFolder(place.out) if place.out and Path(place.out, MARKER).exists() else None
     jobs = [job for cell in cells for job in cell.jobs]
     runner = Runner(jobs, folder)
-    seconds, untimed = time_left(jobs, runner, place.jobs or loky.cpu_count())
+    seconds, untimed = time_left(jobs, runner, place.jobs)
     finished = sum(all(job.key in runner.results for job in cell.jobs) for cell in cells)
     return Estimate(len(cells), finished, len(runner.pending), untimed, seconds)
 
@@ -122,9 +121,10 @@ def _lay_out(
         place = replace(place, jobs=jobs, scheduler=scheduler)
     if not isinstance(out, bool):
         place = replace(place, out=str(Path(out)))
-    plans = plan(study.overridden(options | {"dataset": dataset}))
-    cells = (cell for each in plans for split in each.splits for cell in each.cells(split))
-    return list({cell.key: cell for cell in cells}.values()), place
+    with contained():
+        plans = plan(study.overridden(options | {"dataset": dataset}), is_local=not place.scheduler)
+        cells = (cell for each in plans for split in each.splits for cell in each.cells(split))
+        return list({cell.key: cell for cell in cells}.values()), place
 
 
 def _run(
@@ -146,7 +146,7 @@ def _run(
         for job in cell.jobs:
             waiting[job.key].append(index)
     progress(0, len(runner.pending))
-    with closing(runner.run(place.jobs or loky.cpu_count(), place.scheduler)) as finished:
+    with closing(runner.run(place.jobs, place.scheduler)) as finished:
         for done, key in enumerate(finished, 1):
             for index in waiting[key]:
                 finish(index)
@@ -168,8 +168,9 @@ def poison(
     if split < 0:
         raise LabpoisonError(f"Splits are numbered from 0, not {split}.")
     options |= {"dataset": dataset, "attack": attack, "budget": budget, "flips": flips}
-    plans = plan(StudyFile().overridden(options))
-    cells = [cell for each in plans for cell in each.cells(split)]
+    with contained():
+        plans = plan(StudyFile().overridden(options))
+        cells = [cell for each in plans for cell in each.cells(split)]
     if len(cells) > 1:
         raise LabpoisonError("A poison is for one dataset, one attack and one budget.")
     result = None

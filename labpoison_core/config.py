@@ -7,16 +7,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from labpoison_core.errors import LabpoisonError
+from labpoison_core.errors import LabpoisonError, suggest
 from labpoison_core.planning import OPTIONS
 from labpoison_core.registry import load_plugin, registry
-from labpoison_core.settings import Count, Settings, suggest
+from labpoison_core.settings import Count, Settings
 
 _SPELLINGS = {"pitfall": "pitfalls"}
 _PATHS = ("dataset", "edges", "labels", "features", "poison", "plugin", "out")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Place(Settings):
     """Where a study is computed and kept, which changes no result."""
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, get_args
 
 from typing_extensions import TypeVar
 
-from labpoison_core.settings import Count, Method, NonNegative, Positive, tuned
+from labpoison_core.method import Method
+from labpoison_core.settings import Count, NonNegative, Positive, tuned
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+    from numpy.typing import NDArray
+    from torch import Tensor
 
     from labpoison_core.arrays import Arrays, Ints
     from labpoison_core.data.graph import Graph
@@ -40,7 +45,6 @@ class Outline:
     features: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
 class Attack(Method, ABC, Generic[SeenT, PoisonT]):
     """A way to spend a budget of flips. Nothing survives between calls.
 
@@ -91,7 +95,6 @@ class Predictions:
         return self.classes[nodes]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Defense(Method, ABC, Generic[GivenT, PredictorT]):
     """Whatever the defender trains. Settings declared with `tuned` form its search space.
 
@@ -117,9 +120,19 @@ class Defense(Method, ABC, Generic[GivenT, PredictorT]):
     def fit(self, view: GivenT, rng: Generator) -> PredictorT:
         """Learn from labels that may be poisoned."""
 
+    def fit_copy(self, view: GivenT, rng: Generator) -> PredictorT:
+        """Call `fit` as labpoison does: on an untuned copy, with the global generators seeded.
+
+        What a fit stores on ``self`` thus stays with that fit.
+        """
+        from labpoison_core.nn.state import seeded_beside
+
+        with seeded_beside(rng, getattr(view, "device", "cpu")):
+            return copy.deepcopy(self.untuned()).fit(view, rng)
+
     def fit_folds(self, folds: list[GivenT], rngs: list[Generator]) -> list[PredictorT]:
         """Fit each fold of one set of labels. A defence may do so for all at once."""
-        return [self.fit(fold, rng) for fold, rng in zip(folds, rngs, strict=True)]
+        return [self.fit_copy(fold, rng) for fold, rng in zip(folds, rngs, strict=True)]
 
     def check(self, outline: Outline) -> None:
         """Raise `LabpoisonError` if the data is too large. Called before any work starts."""
@@ -132,15 +145,13 @@ class Defense(Method, ABC, Generic[GivenT, PredictorT]):
     @property
     def parts(self) -> list[Defense[Any, Any]]:
         """This defence and those among its settings. Their prepared arrays are merged."""
-        inner = (value for value in vars(self).values() if isinstance(value, Defense))
-        return [self, *(part for defense in inner for part in defense.parts)]
+        return [method for method in self.nested_methods() if isinstance(method, Defense)]
 
     def screen(self, view: GivenT, rng: Generator) -> tuple[Defense[GivenT, PredictorT], GivenT]:
         """Given all the labels, before any fold is drawn, return what to tune and on which."""
         return self, view
 
 
-@dataclass(frozen=True, kw_only=True)
 class NeuralDefense(Defense):
     """A defence that supplies a differentiable model and leaves training to the core.
 
@@ -157,9 +168,28 @@ class NeuralDefense(Defense):
     epochs: Count = 1000
     patience: Count = 100
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.stacks = vars(cls).get("stacks", False)
+
     @abstractmethod
     def build(self, view: DefenderView) -> Model:
-        """Return an untrained model. Torch's random state is seeded for the call."""
+        """Return a new, untrained model. Torch's random state is seeded for the call."""
+
+    def loss(self, logits: Tensor, targets: Tensor, epoch: int) -> Tensor:
+        """Return the training loss as one number; by default the mean cross-entropy.
+
+        Parameters
+        ----------
+        logits, targets : shape (n_train, num_classes)
+            The model's outputs at the training nodes, and their labels as probabilities. Those
+            are one-hot in training. The meta attacks pass soft ones, and differentiate by them.
+        epoch
+            Counts from 0.
+        """
+        from labpoison_core.nn.model import cross_entropy
+
+        return cross_entropy(logits, targets)
 
     def fit(self, view: DefenderView, rng: Generator) -> Predictor:
         from labpoison_core.nn.trainer import train
@@ -169,7 +199,7 @@ class NeuralDefense(Defense):
     def fit_folds(self, folds: list[DefenderView], rngs: list[Generator]) -> list[Predictor]:
         from labpoison_core.nn.trainer import train_together
 
-        if folds[0].device == "cpu" or not vars(type(self)).get("stacks"):
+        if folds[0].device == "cpu" or not self.stacks:
             return super().fit_folds(folds, rngs)  # On a CPU, a stack is slower.
         return list(train_together(self.untuned(), folds, rngs[0]))
 
@@ -200,6 +230,14 @@ class Dataset(ABC):
     def fingerprint(self) -> str:
         """A hash of everything that results depend on."""
 
+    def shared_arrays(self) -> Iterable[NDArray[Any]]:
+        """Return the arrays that a method can reach, to count their memory and notice changes."""
+        return ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached hash out of copies, which may be edited."""
+        return {key: value for key, value in vars(self).items() if key != "fingerprint"}
+
     @property
     def outline(self) -> Arrays:
         """What the run folder keeps, so that results can be read without the data."""
@@ -220,7 +258,6 @@ class Imported:
     flips: int
 
 
-@dataclass(frozen=True, kw_only=True)
 class DatasetSource(Method, ABC):
     """A dataset that is known by name."""
 

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from labpoison_core.contracts import Attack, Dataset, Defense, Outline
 from labpoison_core.errors import LabpoisonError
+from labpoison_core.method import Method
 from labpoison_core.protocol.budget import Budget
-from labpoison_core.run.keys import digest
-from labpoison_core.settings import Method
+from labpoison_core.run.keys import digest, version_of
 
 if TYPE_CHECKING:
     from labpoison_core.run.jobs import Job, Result
@@ -57,7 +57,6 @@ class Cell:
         return digest([fields, protocol, [job.key for job in self.jobs]])
 
 
-@dataclass(frozen=True, kw_only=True)
 class Evaluator(Method, ABC, Generic[DatasetT]):
     """A protocol for one kind of dataset.
 
@@ -123,6 +122,8 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
         outline = Outline(dataset.size, labeled, dataset.num_classes, 0, None, dataset.num_features)
         for part in parts:
             part.check(outline)
+        named = filter(None, (self, study.victim, *study.attacks, *study.defenses))
+        code = {id(method): _code_of(method) for method in named}
         for defense, attack in itertools.product(study.defenses, study.attacks):
             clean = self.fit_job(dataset, protocol, split, defense, None)
             victim = (study.victim or defense) if attack and attack.adaptive else None
@@ -152,6 +153,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                     "quick": protocol.quick,
                     "data_hash": dataset.fingerprint,
                     "revision": digest([dataset.fingerprint, methods]),
+                    "code": {k: x for m in methods.values() if m for k, x in code[id(m)].items()},
                     "settings": {
                         **{role: method.settings for role, method in methods.items() if method},
                         "protocol": protocol.settings,
@@ -159,6 +161,16 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                 }
                 fit = self.fit_job(dataset, protocol, split, defense, poison)
                 yield Cell(fields=fields, poison=poison, fit=fit, clean=clean)
+
+
+def _code_of(method: Method) -> dict[str, str]:
+    """Hash the user's code in each nested method: of its class by name, and else by label."""
+    found = {}
+    for part in method.nested_methods():
+        for name, value in ((part.label, part), (part.name, type(part))):
+            if code := version_of(value).users_parts:
+                found[f"{part.kind} {name}"] = digest(code)
+    return found
 
 
 def _check_knowledge(attack: Attack[Any, Any], protocol: Protocol) -> None:

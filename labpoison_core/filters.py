@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import field, replace
+from typing import TYPE_CHECKING
 
 from labpoison_core.contracts import Defense, Predictor
 from labpoison_core.errors import LabpoisonError
@@ -24,20 +24,18 @@ class Filter(Defense):
         """Return ``view.train_labels``, with those that look wrong replaced."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Filtered(Defense):
     """`defense`, trained and validated on the labels that `first` leaves.
 
     The filter is never tuned: it runs once, so no trial is ranked on labels of its own making.
     """
 
-    name: ClassVar[str] = "filtered"
-    robust: ClassVar[bool] = True
-    first: Defense
+    name = "filtered"
+    robust = True
+    first: Defense = field(metadata={"tuned": False})
     defense: Defense
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if not isinstance(self.first, Filter):
             raise LabpoisonError(f"'{self.first.label}' is no filter, so no '+' can follow it.")
 
@@ -54,4 +52,4 @@ class Filtered(Defense):
         defense, whole = self.screen(view.pooled(), rng)
         if defense.validates:
             whole = whole.holding_out_nodes(view.validation_nodes)
-        return defense.untuned().fit(whole, rng)
+        return defense.fit_copy(whole, rng)

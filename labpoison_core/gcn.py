@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from labpoison_core.contracts import NeuralDefense
 from labpoison_core.settings import Count, Probability, tuned
@@ -13,12 +12,11 @@ if TYPE_CHECKING:
     from labpoison_core.protocol.views import DefenderView
 
 
-@dataclass(frozen=True, kw_only=True)
 class GCN(NeuralDefense):
     """Two-layer graph convolutional network (Kipf and Welling 2017)."""
 
-    name: ClassVar[str] = "gcn"
-    stacks: ClassVar[bool] = True
+    name = "gcn"
+    stacks = True
     dropout: Probability = tuned(0.5, among=(0.3, 0.5, 0.7))
     hidden: Count = 64
 

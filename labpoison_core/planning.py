@@ -1,5 +1,6 @@
 """Resolve what the user named, so that every mistake shows before any work starts."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -10,12 +11,11 @@ import numpy as np
 from labpoison_core.contracts import Dataset
 from labpoison_core.data.loading import load_dataset
 from labpoison_core.data.reading import READING
-from labpoison_core.errors import BudgetError, LabpoisonError
+from labpoison_core.errors import BudgetError, LabpoisonError, suggest
 from labpoison_core.evaluator import Cell, Evaluator
 from labpoison_core.protocol.budget import Budget
 from labpoison_core.registry import registry, resolve
 from labpoison_core.run.keys import reread_code
-from labpoison_core.settings import suggest
 from labpoison_core.study import PITFALLS, QUICK, Protocol, Study
 
 T = TypeVar("T")
@@ -41,22 +41,30 @@ class Plan:
         return list(self.evaluator.cells(self.dataset, self.study, split))
 
 
-def plan(parts: list[dict[str, Any]]) -> list[Plan]:
-    """Return a plan for each part and dataset. A part holds arguments of `evaluate`."""
+def plan(parts: list[dict[str, Any]], *, is_local: bool = True) -> list[Plan]:
+    """Return a plan for each part and dataset. A part holds arguments of `evaluate`.
+
+    Unless the study `is_local`, this machine need not have its device.
+    """
     reread_code()
     studies = [_study(part) for part in parts]
+    for device in {study.protocol.device for study in studies} - {"cpu"}:
+        from labpoison_core.nn.state import check_device
+
+        check_device(device, is_local=is_local)
     loaded: dict[str, Dataset] = {}
     plans: list[Plan] = []
     for part, study in zip(parts, studies, strict=True):
-        named = resolve("evaluator", part["evaluator"]) if "evaluator" in part else None
+        chosen = resolve("evaluator", part["evaluator"]) if "evaluator" in part else None
         reading = {key: part[key] for key in READING if key in part}
         for source in _sources(part["dataset"]) if "dataset" in part else [None]:
             key = repr(
                 [x if isinstance(x, str) else id(x) for x in (source, *map(part.get, READING))]
             )
             if key not in loaded:
-                loaded[key] = load_dataset(source, **reading)
-            judge = named or _default_evaluator(loaded[key].task)
+                # A copy is hashed anew: the caller may have edited its arrays since.
+                loaded[key] = copy.copy(load_dataset(source, **reading))
+            judge = chosen or _default_evaluator(loaded[key].task)
             defenses = study.defenses or [resolve("defense", judge.default_defense)]
             splits = range(study.protocol.splits)
             usual = Plan(loaded[key], judge, replace(study, defenses=defenses), splits)
@@ -65,8 +73,11 @@ def plan(parts: list[dict[str, Any]]) -> list[Plan]:
     if not plans:
         raise LabpoisonError("Name at least one dataset.")
     _check_names("datasets", [(each.dataset.name, each.dataset.fingerprint) for each in plans])
-    _check_names("attacks", [(m.label, m) for each in plans for m in each.study.attacks if m])
-    _check_names("defences", [(m.label, m) for each in plans for m in each.study.defenses])
+    named = [m for p in plans for m in (*p.study.attacks, *p.study.defenses, p.study.victim) if m]
+    for kind in ("attack", "defense"):
+        methods = [m for method in named for m in method.nested_methods() if m.kind == kind]
+        _check_names(f"{kind}s", [(m.name, type(m)) for m in methods])
+        _check_names(f"{kind}s", [(m.label, m) for m in methods])
     return plans
 
 
@@ -82,10 +93,6 @@ def _study(part: dict[str, Any]) -> Study:
     defenses = _distinct(resolve("defense", spec) for spec in _several(part.get("defense")))
     rules = {key: part[key] for key in _RULES if key in part}
     protocol = _protocol(rules, [one.name for one in defenses if one.robust])
-    if protocol.device != "cpu":
-        from labpoison_core.nn.state import check_device
-
-        check_device(protocol.device)
     victim = resolve("defense", part["victim"]) if "victim" in part else None
     return Study(
         attacks=attacks, defenses=defenses, budgets=budgets, victim=victim, protocol=protocol

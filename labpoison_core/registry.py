@@ -5,8 +5,8 @@ import inspect
 import logging
 import re
 import sys
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from os import PathLike
 from pathlib import Path
@@ -16,10 +16,12 @@ import pluggy
 
 from labpoison_core import hooks
 from labpoison_core.contracts import Attack, DatasetSource, Defense
-from labpoison_core.errors import LabpoisonError, describe
+from labpoison_core.errors import LabpoisonError, describe, suggest
 from labpoison_core.evaluator import Evaluator
 from labpoison_core.filters import Filtered
-from labpoison_core.settings import Method, suggest
+from labpoison_core.method import Method
+from labpoison_core.run.code import LOOKUPS
+from labpoison_core.run.isolation import contained
 
 log = logging.getLogger("labpoison")
 
@@ -50,7 +52,8 @@ class Registry:
 
     def load(self, point: EntryPoint) -> None:
         try:
-            self.add(point.load(), point.name)
+            with contained():
+                self.add(point.load(), point.name)
         except Exception as error:
             log.warning(
                 "Plugin '%s' (%s) failed to load and is left out: %s. If its files are missing, "
@@ -108,6 +111,8 @@ class Registry:
         """Turn ``name:key=value,...`` or ``filter+defense`` into an instance, if it is none."""
         if isinstance(spec, KINDS[kind]):
             _check_class(type(spec), KINDS[kind])
+            for method in spec.nested_methods():
+                _check_attributes(method)
             return spec
         if not isinstance(spec, str):
             raise LabpoisonError(f"Give the {kind} as a name or an instance, not {spec!r}.")
@@ -139,6 +144,16 @@ def _check_class(method: Any, base: type[Method]) -> None:
         raise LabpoisonError(f"{method.__qualname__} does not define {missing}.")
 
 
+def _check_attributes(method: Method) -> None:
+    """What was assigned to an instance would be missing from its name in the results."""
+    for key in sorted(vars(method).keys() - vars(replace(method)).keys()):
+        if not isinstance(getattr(type(method), key, None), cached_property):
+            raise LabpoisonError(
+                f"'{key}' was assigned to this {method.name}, and is not one of its settings. "
+                f"Declare it in the class, as in '{key}: int = 1', or pass a new instance."
+            )
+
+
 @cache
 def registry() -> Registry:
     """Return the installed plugins."""
@@ -151,6 +166,11 @@ def registry() -> Registry:
 def resolve(kind: str, spec: object) -> Any:
     """Return the ``attack``, ``defense``, ``evaluator`` or ``dataset`` that `spec` names."""
     return registry().resolve(kind, spec)
+
+
+LOOKUPS[resolve] = lambda: [
+    entry.method for kind in ("attack", "defense") for entry in registry().entries(kind).values()
+]
 
 
 def load_plugin(path: str | PathLike[str]) -> None:
@@ -168,7 +188,8 @@ def load_plugin(path: str | PathLike[str]) -> None:
     if not spec or Path(spec.origin or "").resolve() != file.resolve():
         raise LabpoisonError(f"Rename {path}: '{file.stem}' is another module's name, or none.")
     try:
-        registry().add(importlib.import_module(file.stem), file.stem)
+        with contained():
+            registry().add(importlib.import_module(file.stem), file.stem)
         registry().folders.append(str(file.parent))
     except Exception as error:
         raise LabpoisonError(f"The plugin {path} failed to load. {describe(error)}") from error

@@ -53,6 +53,8 @@ class Row(Condition):
     data_hash, revision
         Hashes of the data, and of that with the methods' settings and code. None in a folder
         that did not record them.
+    code
+        A hash of each of its methods that is not labpoison's own, by kind and name.
     """
 
     split: int
@@ -70,6 +72,7 @@ class Row(Condition):
     jobs: dict[str, str]
     data_hash: str | None = None
     revision: str | None = None
+    code: dict[str, str] = field(default_factory=dict)
 
     @property
     def protocol(self) -> dict[str, Any]:
@@ -123,6 +126,8 @@ class Summary(Condition):
         Sample standard deviations across splits; None for a single split.
     drop, drop_interval
         Clean minus poisoned accuracy, paired by split, with Student's 95% interval.
+    metrics, metric_intervals
+        The mean of each of the rows' further shares, with the same kind of interval.
     """
 
     protocol: dict[str, Any]
@@ -136,12 +141,17 @@ class Summary(Condition):
     drop: float | None
     drop_interval: tuple[float, float] | None
     metrics: dict[str, float]
+    metric_intervals: dict[str, tuple[float, float] | None]
 
     @classmethod
     def of(cls, rows: list[Row]) -> "Summary":
         done: list[Any] = [row for row in rows if row.status == "ok"]
         poisoned, clean = [row.accuracy for row in done], [row.clean_accuracy for row in done]
         drops = [row.clean_accuracy - row.accuracy for row in done]
+        metrics = {
+            key: [row.metrics[key] for row in done if key in row.metrics]
+            for key in dict.fromkeys(key for row in done for key in row.metrics)
+        }
         return cls(
             **_condition(rows[0]),
             protocol=rows[0].protocol,
@@ -154,10 +164,8 @@ class Summary(Condition):
             clean_accuracy_std=_std(clean),
             drop=_mean(drops),
             drop_interval=interval(drops),
-            metrics={
-                key: statistics.fmean(row.metrics[key] for row in done if key in row.metrics)
-                for key in dict.fromkeys(key for row in done for key in row.metrics)
-            },
+            metrics={key: statistics.fmean(values) for key, values in metrics.items()},
+            metric_intervals={key: interval(values) for key, values in metrics.items()},
         )
 
 

@@ -1,15 +1,36 @@
-"""Methods as plain, validated settings, written ``name:key=value,...``."""
+"""Settings: frozen dataclasses that need no decorator, and that check their values."""
 
+import copy
 import copyreg
-import difflib
 import inspect
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import MISSING, dataclass, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import (
+    KW_ONLY,
+    MISSING,
+    Field,
+    FrozenInstanceError,
+    dataclass,
+    field,
+    fields,
+    is_dataclass,
+)
 from functools import cache, partial
-from typing import Annotated, Any, ClassVar, Self, TypeVar, cast, get_type_hints
+from types import MemberDescriptorType, UnionType
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
+from typing_extensions import dataclass_transform
 
 from labpoison_core.errors import LabpoisonError
 
@@ -22,6 +43,9 @@ Probability = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 # A class from a script or a notebook reaches the workers as a pickle, annotations and all.
 copyreg.pickle(msgspec.Meta, lambda meta: (partial(msgspec.Meta, **dict(meta.__rich_repr__())), ()))
+copyreg.pickle(type(MISSING), lambda missing: "MISSING")
+
+_RESERVED = ("label", "settings", "search_space", "parts")
 
 
 @dataclass(frozen=True)
@@ -32,7 +56,7 @@ class Choice:
     among: tuple[Any, ...]
 
     def __str__(self) -> str:
-        return "|".join(map(str, self.among))
+        return "|".join(map(spell, self.among))
 
 
 def tuned(default: T, *, among: Sequence[T]) -> T:
@@ -40,125 +64,234 @@ def tuned(default: T, *, among: Sequence[T]) -> T:
 
     A user who gives the setting a plain value takes it out of the search.
     """
+    if not len(among):
+        raise LabpoisonError("tuned() needs at least one value in among.")
     return cast("T", Choice(default, tuple(among)))
 
 
-@dataclass(frozen=True, kw_only=True)
+class _Inherited:
+    """The annotation of a setting that a subclass gave a new default and no type."""
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
 class Settings:
-    """A frozen dataclass whose values are converted to, and checked against, their annotations."""
+    """Every subclass is a frozen dataclass, whose values are converted to their annotations.
+
+    A subclass declares a setting as ``hops: int = 2``, and changes an inherited default as
+    ``hops = 3``. A ``@dataclass(frozen=True)`` decorator is allowed and not needed.
+    """
 
     name: ClassVar[str]
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _refuse_constructors(cls)
+        if "__dataclass_fields__" not in vars(cls):  # `slots=True` defines a class a second time.
+            _annotate_assignments(cls)
+            _make_dataclass(cls)
+
+    def __init__(self, *positional: Any, **given: Any) -> None:
+        settings = {each.name: each for each in fields(self) if each.init}
+        in_order = [key for key, each in settings.items() if not each.kw_only]
+        kind = type(self).__name__
+        if len(positional) > len(in_order) or given.keys() & in_order[: len(positional)]:
+            raise TypeError(f"Give each setting of {kind} once and by name, as {kind}(key=value).")
+        given |= dict(zip(in_order, positional, strict=False))
+        if unknown := given.keys() - settings.keys():
+            raise TypeError(
+                f"{kind} has no setting '{min(unknown)}'. To declare it, give it a type in the "
+                f"class, as in '{min(unknown)}: int = 1'."
+            )
+        for each in fields(self):
+            if (value := given.get(each.name, default_of(each))) is not MISSING:
+                object.__setattr__(self, each.name, self._converted(each.name, value))
+            elif each.init:
+                raise TypeError(f"{kind} needs the setting '{each.name}'.")
+        self.__post_init__()
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if isinstance(value, Choice):
-                among = tuple(self._convert(field.name, option) for option in value.among)
-                value = Choice(self._convert(field.name, value.default), among)
-            else:
-                value = self._convert(field.name, value)
-            object.__setattr__(self, field.name, value)
+        """Override it to check how the settings fit together. They are converted by then."""
 
-    def _convert(self, key: str, value: object) -> Any:
-        if type(value).__module__ == "numpy":
-            value = cast("Any", value).tolist()
-        kind = _annotations(cast("type", type(self)))[key]
-        if isinstance(kind, type) and issubclass(kind, Method):
-            from labpoison_core.registry import resolve
+    def __setattr__(self, key: str, value: object) -> None:
+        if any(each.name == key for each in fields(self)):
+            raise FrozenInstanceError(f"'{key}' is a setting: change it with dataclasses.replace.")
+        object.__setattr__(self, key, value)
 
-            return value if isinstance(value, kind) else resolve(kind.kind, value)
-        try:
-            return msgspec.convert(value, kind, strict=False)
-        except msgspec.ValidationError as error:
-            raise LabpoisonError(f"Bad {key}={value} for {self.name}: {error}.") from None
+    def __eq__(self, other: object) -> bool:
+        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        return type(self) is type(other) and all(is_same(*pair) for pair in pairs)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        values = (f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
+        return f"{type(self).__qualname__}({', '.join(values)})"
 
     @property
     def settings(self) -> dict[str, Any]:
         """Every setting, as it reads back from JSON."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        for key, value in values.items():
-            if isinstance(value, Method):
-                values[key] = {"name": value.name, **value.settings}
-        return json.loads(json.dumps(msgspec.to_builtins(values, enc_hook=repr)))
+
+        def named(value: Any) -> Any:
+            is_nested = isinstance(value, Settings)
+            return {"name": value.name, **value.settings} if is_nested else value
+
+        values = {f.name: map_items(named, getattr(self, f.name)) for f in fields(self)}
+        return json.loads(json.dumps(msgspec.to_builtins(values, enc_hook=spell)))
+
+    def _converted(self, key: str, value: Any) -> Any:
+        if isinstance(value, Choice):
+            among = tuple(self._converted(key, option) for option in value.among)
+            return Choice(self._converted(key, value.default), among)
+        try:
+            return _convert(value, _annotation(cast("type", type(self)), key))
+        except msgspec.ValidationError as error:
+            name = getattr(self, "name", type(self).__name__)
+            raise LabpoisonError(f"Bad {key}={value} for {name}: {error}.") from None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Method(Settings):
-    """Anything registered by name. The first line of its docstring describes it in listings.
-
-    A setting that is annotated as an attack or a defence takes an instance or a registered name.
-    """
-
-    kind: ClassVar[str]
-
-    def __str__(self) -> str:
-        return self.label
-
-    @classmethod
-    def summary(cls) -> str:
-        return (inspect.getdoc(cls) or "").partition("\n")[0]
-
-    @classmethod
-    def defaults(cls) -> dict[str, str]:
-        """The default of each setting, as it would be written after the name."""
-        return {f.name: str(f.default) for f in fields(cls) if f.default is not MISSING}
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """Build from ``key=value,...``; ``key=a|b`` is a choice for tuning.
-
-        The only setting without a default may come first without its key.
-        """
-        known = {field.name: field for field in fields(cls)}
-        values: dict[str, Any] = {}
-        required = [key for key, f in known.items() if f.default is f.default_factory is MISSING]
-        if len(required) == 1 and text and "=" not in text.partition(",")[0]:
-            text = f"{required[0]}={text}"
-        for item in filter(None, text.split(",")):
-            key, equals, value = (part.strip() for part in item.partition("="))
-            key = key.replace("-", "_")
-            if key not in known:
-                raise LabpoisonError(f"{cls.name} has no setting '{key}'. {suggest(key, known)}")
-            if not equals or key in values:
-                raise LabpoisonError(f"Give '{key}' one value, as in {cls.name}:{key}=VALUE.")
-            options = value.split("|")
-            is_choice = len(options) > 1 and isinstance(known[key].default, Choice)
-            values[key] = tuned(options[0], among=options) if is_choice else value
-        for key in required:
-            if key not in values:
-                raise LabpoisonError(f"{cls.name} needs a setting: {cls.name}:{key}=VALUE.")
-        return cls(**values)
-
-    @property
-    def label(self) -> str:
-        """The name, followed by the settings that differ from their defaults."""
-        changed = [
-            f"{field.name}={getattr(self, field.name)}"
-            for field in fields(self)
-            if getattr(self, field.name) != field.default
-        ]
-        return f"{self.name}:{','.join(changed)}" if changed else self.name
-
-    @property
-    def search_space(self) -> dict[str, tuple[Any, ...]]:
-        """The options of each setting that is left to tuning."""
-        return {key: value.among for key, value in vars(self).items() if isinstance(value, Choice)}
-
-    def untuned(self) -> Self:
-        """Return a copy in which every setting left to tuning has its default."""
-        return replace(self, **{key: getattr(self, key).default for key in self.search_space})
+def default_of(setting: Field[Any]) -> Any:
+    """Return a setting's default, or ``dataclasses.MISSING``."""
+    return setting.default if setting.default_factory is MISSING else setting.default_factory()
 
 
-def suggest(typo: str, names: Iterable[str]) -> str:
-    """Name the nearest of `names`, or all of them if none is near."""
-    names = sorted(names)
-    likeness = {name: difflib.SequenceMatcher(None, typo.lower(), name).ratio() for name in names}
-    needed = max([0.6, *likeness.values()])
-    if near := [f"'{name}'" for name in names if likeness[name] >= needed]:
-        return f"Did you mean {' or '.join(near)}?"
-    return f"Choose from: {', '.join(names)}." if names else "There is none to choose from."
+def is_same(first: Any, second: Any) -> bool:
+    """Compare two values, which may be arrays or tensors."""
+    if hasattr(first, "tolist") or hasattr(second, "tolist"):
+        return type(first) is type(second) and first.tolist() == second.tolist()
+    return first is second or bool(first == second)
+
+
+def map_items(function: Callable[[Any], Any], value: Any) -> Any:
+    """Apply `function` to a value or, in order, to all that its lists, tuples and dicts hold."""
+    if type(value) in (list, tuple):
+        return type(value)(map_items(function, item) for item in value)
+    if type(value) is dict:
+        return {key: map_items(function, item) for key, item in value.items()}
+    return function(value)
+
+
+def spell(value: Any) -> str:
+    """Write a value on one line, in the same way in every process."""
+    if type(value) in (list, tuple) and any(map(_is_unprintable, value)):
+        return f"({', '.join(map(spell, value))})"
+    if "<" not in getattr(value, "__qualname__", "<"):
+        return str(value.__name__)
+    if isinstance(value, str | Settings | Choice) or not _is_unprintable(value):
+        return str(value)
+    from labpoison_core.run.keys import digest
+
+    return f"{getattr(value, '__name__', type(value).__name__)}#{digest(value)[:6]}"
+
+
+def _is_unprintable(value: object) -> bool:
+    is_shortened = any(mark in str(value) for mark in (" at 0x", "\n", "..."))
+    return is_shortened or isinstance(value, Settings)
+
+
+def _refuse_constructors(cls: type) -> None:
+    """What a constructor stores would be missing from rows, keys and the search space."""
+    for base in cls.__mro__[:-1]:
+        is_generated = base is not cls and (
+            "__dataclass_fields__" in vars(base) or getattr(base, "_is_protocol", False)
+        )
+        if vars(base).get("__init__", Settings.__init__) is not Settings.__init__ and (
+            not is_generated
+        ):
+            raise LabpoisonError(
+                f"{base.__name__} defines __init__, which would hide the settings of "
+                f"{cls.__name__}. Declare each in the class instead, as in 'hops: int = 2'."
+            )
+
+
+def _annotate_assignments(cls: type) -> None:
+    """Make a setting of each new default, `tuned` value and method that has no annotation."""
+    annotations = dict(inspect.get_annotations(cls))
+    parents = [base for base in cls.__mro__[:0:-1] if is_dataclass(base)]
+    inherited = {each.name: each for base in parents for each in fields(base)}
+    declared = {key for base in parents for key in base.__dataclass_fields__}  # ClassVars too.
+    if not any("KW_ONLY" in str(annotation) for annotation in annotations.values()):
+        annotations["_"] = KW_ONLY  # What follows takes no position under a decorator.
+    attributes = {key: x for base in cls.__mro__[::-1] for key, x in vars(base).items()}
+    for key, value in attributes.items():
+        owner = next(base for base in cls.__mro__ if key in vars(base))
+        if key in annotations or isinstance(value, Field | MemberDescriptorType):
+            continue
+        if key in inherited and value is not inherited[key].default:
+            if isinstance(value, property):
+                raise LabpoisonError(
+                    f"'{key}' is a setting, so {cls.__name__} cannot make it a property. "
+                    f"Assign its default, as in '{key} = ...'."
+                )
+            if inherited[key].default_factory is MISSING or owner is cls:
+                annotations[key] = _Inherited
+        elif key not in declared and isinstance(value, Choice | Settings):
+            annotations[key] = _type_of(value)
+    cls.__annotations__ = annotations
+
+
+def _type_of(value: Any) -> Any:
+    kinds = set(map(type, [value.default, *value.among] if isinstance(value, Choice) else [value]))
+    if all(issubclass(kind, Settings) for kind in kinds):
+        return next(base for base in kinds.pop().__mro__ if "kind" in vars(base))
+    return float if kinds == {int, float} else kinds.pop() if len(kinds) == 1 else Any
+
+
+def _make_dataclass(cls: Any) -> None:
+    """Collect the fields, and leave the class so that a decorator can collect them again."""
+    declared = {key: copy.copy(x) for key, x in vars(cls).items() if isinstance(x, Field)}
+    docstring, cls.__doc__ = cls.__doc__, "Not to be generated."
+    dataclass(cls, frozen=True, kw_only=True, init=False, repr=False, eq=False, match_args=False)
+    del cls.__setattr__, cls.__delattr__
+    cls.__doc__ = docstring
+    for key, value in declared.items():
+        setattr(cls, key, value)
+    for key in ("__init__", "__eq__", "__hash__", "__repr__"):  # Not a decorated parent's.
+        if key not in vars(cls):
+            setattr(cls, key, vars(Settings)[key])
+    for key, annotation in inspect.get_annotations(cls).items():
+        if key in _RESERVED or "InitVar" in str(annotation):
+            problem = "is a name that labpoison uses" if key in _RESERVED else "is an InitVar"
+            raise LabpoisonError(f"'{key}' {problem}, and cannot be a setting of {cls.__name__}.")
 
 
 @cache
-def _annotations(cls: type) -> dict[str, Any]:
-    return get_type_hints(cls, include_extras=True)
+def _annotation(cls: type, key: str) -> Any:
+    for base in cls.__mro__:
+        if inspect.get_annotations(base).get(key, _Inherited) is not _Inherited:
+            try:
+                return get_type_hints(base, include_extras=True)[key]
+            except NameError as error:
+                raise LabpoisonError(
+                    f"Cannot read the annotations of {base.__name__}: {error}. Import it at the "
+                    "top of the module."
+                ) from None
+    return Any
+
+
+def _convert(value: Any, annotation: Any) -> Any:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (tuple, list, Sequence) and arguments and _nested_class(arguments[0]):
+        items = value if isinstance(value, list | tuple) else [value]
+        return (list if origin is list else tuple)(_convert(x, arguments[0]) for x in items)
+    if (nested := _nested_class(annotation)) and isinstance(value, str | Settings):
+        from labpoison_core.registry import resolve
+
+        if not isinstance(value := resolve(nested.kind, value), nested):
+            raise msgspec.ValidationError(f"Expected a {nested.__name__}")
+        return value
+    is_array = "numpy" in f"{getattr(annotation, '__module__', '')} {annotation}"
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist") and not is_array:
+        value = value.tolist()
+    try:
+        return msgspec.convert(value, annotation, strict=False)
+    except TypeError:  # msgspec cannot check this type, such as a union with a callable.
+        return value
+
+
+def _nested_class(annotation: Any) -> Any:
+    """Return the class of methods that an annotation such as ``Defense | None`` asks for."""
+    options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    classes = (get_origin(option) or option for option in options)
+    return next((c for c in classes if isinstance(c, type) and issubclass(c, Settings)), None)

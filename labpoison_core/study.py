@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from labpoison_core.contracts import Attack, Defense, Knowledge
 from labpoison_core.settings import Count, Settings
@@ -41,7 +41,6 @@ class Sampling:
         return stream(self.seed, self.split, *name)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Protocol(Settings):
     """How every cell of a study is run; the defaults are the faithful protocol.
 
@@ -55,7 +54,7 @@ class Protocol(Settings):
         Marks a first look, whose figures are not for publication.
     """
 
-    name: ClassVar[str] = "the protocol"
+    name = "the protocol"
     splits: Count = 10
     trials: Count = 20
     folds: Count = 5

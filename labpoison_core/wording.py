@@ -34,7 +34,10 @@ def summary_line(summary: Summary) -> dict[str, str]:
         "clean %": points(summary.clean_accuracy, summary.clean_accuracy_std),
         "poisoned %": points(summary.accuracy, summary.accuracy_std),
         "drop [95% interval]": points(summary.drop, summary.drop_interval),
-        **{f"{key.replace('_', ' ')} %": points(x) for key, x in summary.metrics.items()},
+        **{
+            f"{key.replace('_', ' ')} %": points(mean, summary.metric_intervals[key])
+            for key, mean in summary.metrics.items()
+        },
     }
 
 

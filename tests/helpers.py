@@ -13,6 +13,7 @@ from labpoison_core.protocol.splits import draw_split
 ROOT = Path(__file__).parent.parent
 SMALL = "demo:nodes=120,classes=3,features=30"
 BRIEF = {"defense": "gcn:epochs=15", "splits": 2, "trials": 2, "folds": 2, "jobs": 1}
+ONCE = {"splits": 1, "trials": 1, "folds": 1, "jobs": 1}
 BRIEF_OPTIONS = " ".join(f"--{key} {value}" for key, value in BRIEF.items())
 
 

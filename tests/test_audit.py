@@ -5,11 +5,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import defense_view
+from helpers import SMALL, defense_view
 
 from labpoison_audit import audit
 from labpoison_audit.holdout import draw_roles, find_trusted
-from labpoison_core import TEST, DataError, Sampling, draw_split, load_dataset, resolve
+from labpoison_core import (
+    TEST,
+    DataError,
+    LabpoisonError,
+    Sampling,
+    draw_split,
+    load_dataset,
+    resolve,
+)
 from labpoison_defenses import suspects
 from labpoison_linear.kernels import sgc_kernel
 from labpoison_linear.ridge import Ridge
@@ -116,3 +124,14 @@ def test_most_top_suspects_of_linqs_cora_are_flipped(real_data, rng):
     labels[flipped] = (labels[flipped] + rng.integers(1, 7, 135)) % 7
     top = {suspect.node for suspect in suspects(replace(data, labels=labels))[:135]}
     assert len(top & set(data.node_ids[flipped])) >= 0.75 * 135
+
+
+def test_a_second_audit_keeps_an_annotated_list():
+    study = {"splits": 1, "jobs": 1, "out": "checked"}
+    audit(SMALL, **study)
+    audit(SMALL, budget="5%", **study)
+    annotated = Path("checked/suspects.csv").read_text() + "looked at,,,\n"
+    Path("checked/suspects.csv").write_text(annotated)
+    with pytest.raises(LabpoisonError, match=r"edited files in checked: suspects\.csv"):
+        audit(SMALL, **study)
+    assert Path("checked/suspects.csv").read_text() == annotated

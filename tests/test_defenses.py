@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 import torch
-from helpers import BRIEF, defense_view
+from helpers import BRIEF, ONCE, defense_view
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
@@ -34,7 +34,6 @@ DEFENSES = [
     if entry.method.task == "node"
 ]
 every_defense = pytest.mark.parametrize("defense", DEFENSES, ids=lambda defense: defense.name)
-ONCE = {"splits": 1, "trials": 1, "folds": 1, "jobs": 1}
 
 
 class TestEveryDefense(DefenseContract):

@@ -17,7 +17,8 @@ from labpoison_formats.libraries import CoraFull, OgbnArxiv
 @pytest.fixture(autouse=True)
 def _data_here(monkeypatch, tmp_path):
     monkeypatch.setenv("LABPOISON_DATA", str(tmp_path))
-    monkeypatch.setitem(sys.modules, "outdated", None)  # Or importing ogb asks PyPI for updates.
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    monkeypatch.setitem(sys.modules, "ogb", None)  # Importing it asks PyPI for updates.
 
 
 def assert_same_graph(loaded, dataset):
@@ -44,6 +45,7 @@ def test_pubmed_drops_the_planetoid_split():
     loaded = load_dataset("pubmed")
     assert_same_graph(loaded, source.largest_component())
     assert len(split_of(loaded).labeled) == 120
+    assert list(Path("PubMed").iterdir()) == [raw]
 
 
 def test_cora_full_is_rotated_by_pca(small, monkeypatch):
@@ -52,6 +54,7 @@ def test_cora_full_is_rotated_by_pca(small, monkeypatch):
     monkeypatch.setattr(CoraFull, "dimensions", 30)
     loaded = load_dataset("cora-full")
     assert_same_graph(loaded, small)
+    assert list(Path("cora").iterdir()) == [Path("cora/raw")]
     before, after = (data.graph.features.toarray() for data in (small, loaded))
     np.testing.assert_allclose(pdist(after), pdist(before), atol=1e-4)
     assert (np.diff(after.var(axis=0)) <= 1e-6).all()
@@ -81,3 +84,13 @@ def test_ogbn_arxiv_downloads_once_and_keeps_its_split(small, server, monkeypatc
     split = split_of(load_dataset("ogbn-arxiv"))
     assert (len(split.poisonable), list(split.validation)) == (80, list(range(50, 80)))
     assert not capsys.readouterr().out
+
+
+def test_what_the_data_folder_lacks_is_downloaded_to_the_cache(small, server, monkeypatch):
+    monkeypatch.setenv("LABPOISON_DATA", "mine")
+    monkeypatch.setattr("torch_geometric.datasets.CitationFull.url", server + "/{}.npz")
+    Path("mine/citationfull").mkdir(parents=True)
+    np.savez("dblp.npz", **arrays_of(small))
+    assert_same_graph(load_dataset("pyg:CitationFull/DBLP"), small)
+    assert list(Path("mine").rglob("*")) == [Path("mine/citationfull")]
+    assert Path("cache/citationfull/dblp/raw/dblp.npz").exists()

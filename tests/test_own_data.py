@@ -315,3 +315,18 @@ def test_a_pyg_dataset_goes_by_name():
 def test_graphs_as_people_keep_them(real_data, name, options, shape):
     data = load_dataset(real_data / "own-files" / name, **options)
     assert (data.size, data.num_features, data.num_classes) == shape
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_neither_the_folders_name_nor_a_header_row_changes_the_labels(suffix):
+    folder = Path("env=prod")
+    folder.mkdir()
+    tables = {
+        "edges": pd.DataFrame({"source": range(29), "target": range(1, 30)}),
+        "labels": pd.DataFrame({"id": range(30), "label": ["cat", "dog", "?"] * 10}),
+    }
+    for name, table in tables.items():
+        getattr(table, f"to_{suffix}")(folder / f"{name}.{suffix}", index=False)
+    data = load_dataset(folder)
+    assert (data.size, data.graph.has_features, data.class_names) == (30, False, ("cat", "dog"))
+    assert data.labels.tolist() == [0, 1, -1] * 10

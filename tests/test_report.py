@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import BRIEF, ROOT, SMALL
@@ -68,9 +69,9 @@ def test_leads_and_worst_cases_agree_with_pandas_and_scipy(study, cli):
         test = stats.ttest_rel(pairs[DEFENSES[1]], pairs[DEFENSES[0]])
         found = float(line["lead_low"]), float(line["lead_high"])
         assert found == pytest.approx(tuple(test.confidence_interval()))
-    means = frame.groupby(["defense", "budget", "attack"]).accuracy.mean()
+    lowest = frame.groupby(["defense", "budget", "split"]).accuracy.min()
     worst = [float(line["accuracy"]) for line in records("o/worst.csv")]
-    assert worst == pytest.approx(means.groupby(["defense", "budget"]).min().tolist())
+    assert worst == pytest.approx(lowest.groupby(["defense", "budget"]).mean().tolist())
     assert "Did you mean" in cli(f"report {study.folder} --against ridge_sgc").stderr
 
 
@@ -187,3 +188,90 @@ def test_reproduce_sets_our_figure_beside_the_papers(real_data, cli):
     assert "table-2" in cli("reproduce").stdout
     with pytest.raises(LabpoisonError, match="no attack 'lp'"):
         reproduce("table-2", attack="lp")
+
+
+def test_the_worst_case_takes_the_lowest_of_each_split(study):
+    def accuracy(row):
+        return 0.5 if (row.attack == "random") == (row.split == 0) else 0.9
+
+    rows = [replace(row, accuracy=accuracy(row)) for row in study.rows]
+    write_report(Report(rows), "o", against=DEFENSES[0], figures=False)
+    assert {(line["accuracy"], line["attack"]) for line in records("o/worst.csv")} == {
+        ("0.5", "sgc-bin")
+    }
+
+
+def test_studies_that_read_the_same_files_differently_are_all_reported(small):
+    sources, targets = small.graph.adjacency[:100][:, :100].nonzero()
+    pd.DataFrame({"source": sources, "target": targets}).to_csv("edges.csv", index=False)
+    pd.DataFrame({"label": small.labels}).to_csv("labels.csv", index_label="id")
+    pd.DataFrame({"size": np.arange(120) % 7}).to_csv("more.csv", index_label="id")
+    for reading in ({}, {"features": "more.csv"}, {"largest_component": True}):
+        evaluate(
+            edges="edges.csv", labels="labels.csv", attack="none", out="run", **BRIEF, **reading
+        )
+    assert len(read_run("run").summary) == 3
+
+
+def test_a_report_replaces_only_its_own_unedited_files(study):
+    Path("o").mkdir()
+    Path("o/notes.md").write_text("mine")
+    write_report(study, "o", against=DEFENSES[0], figures=False)
+    Path("o/against.csv").write_text("edited")
+    write_report(study, "o", figures=False)
+    kept = {
+        "notes.md",
+        "against.csv",
+        "index.html",
+        "rows.csv",
+        "summary.csv",
+        "tables.md",
+        "tables.tex",
+    }
+    assert {path.name for path in Path("o").glob("[!.]*")} == kept
+    Path("paper").mkdir()
+    Path("paper/tables.tex").write_text("mine")
+    for out, name in (("o", "against.csv"), ("paper", "tables.tex")):
+        before = {path: path.read_bytes() for path in Path(out).iterdir()}
+        with pytest.raises(LabpoisonError, match=f"edited files in {out}: {name}"):
+            write_report(study, out, against=DEFENSES[0], figures=False)
+        assert {path: path.read_bytes() for path in Path(out).iterdir()} == before
+
+
+def test_a_report_without_a_list_of_its_files_is_set_aside():
+    shutil.copytree(ROOT / "tests/stored/format-1", "run")
+    Path("run/report").mkdir()
+    for name in ("rows.csv", "stale.png"):
+        Path("run/report", name).write_text("earlier")
+    write_report("run", figures=False)
+    assert not Path("run/report/stale.png").exists()
+    assert [path.read_text() for path in Path().glob("run/report/earlier-*/*")] == ["earlier"] * 2
+
+
+def test_a_backdoor_is_shown_beside_a_model_that_never_saw_it():
+    class Gullible(type(resolve("defense", "gin"))):
+        """Names class 0 for large graphs, whatever it was trained on."""
+
+        name = "gullible"
+
+        def fit(self, view, rng):
+            return self
+
+        def predict(self, graphs):
+            return np.array([int(graph.size < 13) for graph in graphs])
+
+    study = {
+        "attack": "subgraph-backdoor:target=0",
+        "flips": 30,
+        "splits": 3,
+        "folds": 1,
+        "jobs": 1,
+    }
+    blind, learns = evaluate(
+        "minigc", defense=[Gullible(), "gin:epochs=15"], out="run", **study
+    ).summary
+    assert 0 < blind.metrics["success_rate"] == blind.metrics["clean_success_rate"]
+    assert learns.metrics["success_rate"] > learns.metrics["clean_success_rate"] + 0.2
+    [_, line] = write_report("run", figures=False).tables[0].lines
+    assert "[" in line["success rate %"]
+    assert "[" in line["clean success rate %"]

@@ -51,7 +51,7 @@ def test_an_episode_carries_the_model_forward_and_reset_restores_it():
         assert [done for _, _, done, _, _ in steps] == [False, False, True]
         assert sum(reward for _, reward, *_ in steps) == pytest.approx(start - env.accuracy)
         assert set(np.flatnonzero(steps[-1][0] != first) % 30) == {4}
-        assert env.judge.current.optimizer.steps == env.judge.clean.optimizer.steps + 3
+        assert (env.judge.current.optimizer.steps == env.judge.clean.optimizer.steps + 3).all()
         runs.append(env.judge.current.network.head.bias.tolist())
     assert runs[0] == runs[1] != env.judge.clean.network.head.bias.tolist()
 

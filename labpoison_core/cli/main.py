@@ -1,5 +1,7 @@
 """The ``labpoison`` command."""
 
+import codecs
+import io
 import logging
 import sys
 from typing import Any
@@ -18,6 +20,13 @@ class _Messages(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)
 
 
+def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
+    """Replace what the encoding of stdout lacks, so that names stay distinct."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].replace("±", "+-")
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
 class _Main(click.Group):
     """Adds the plugins' commands, and turns every error a user can mend into one line."""
 
@@ -25,6 +34,9 @@ class _Main(click.Group):
         log, handler = logging.getLogger("labpoison"), _Messages()
         log.setLevel(logging.INFO)
         log.addHandler(handler)
+        codecs.register_error("labpoison", _spell_in_ascii)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="labpoison")
         try:
             for command in registry().commands:
                 self.commands.setdefault(command.name, command)

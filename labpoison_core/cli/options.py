@@ -98,7 +98,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "is_flag": True,
         "help": "{splits} splits, {trials} trials, {folds} folds.".format(**QUICK),
     },
-    "jobs": {"type": int, "help": "Worker processes.  [default: one a core]"},
+    "jobs": {"type": int, "help": "Worker processes.  [default: as cores and memory allow]"},
     "scheduler": {"metavar": "ADDRESS", "help": "Compute on this Dask cluster instead."},
     "dry-run": {"is_flag": True, "help": "Only count the cells and estimate their time."},
     "out": {"type": Path, "metavar": "DIR", "help": "Run folder.  [default: a new one in runs/]"},

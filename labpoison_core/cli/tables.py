@@ -34,7 +34,12 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: 
         + ("\n" + " " * indent).join(textwrap.wrap(row[-1], last) if wrap else [row[-1]])
         for row in grid
     ]
-    print(lines[0], "─" * (indent + last), *lines[1:], sep="\n")
+    print(
+        lines[0],
+        ("-" if Console().options.ascii_only else "─") * (indent + last),
+        *lines[1:],
+        sep="\n",
+    )
 
 
 def print_report(report: Report) -> None:

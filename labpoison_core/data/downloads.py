@@ -10,10 +10,15 @@ from labpoison_core.errors import DataError
 
 def data_path(entry: str) -> Path:
     """Return a file or folder in ``LABPOISON_DATA`` if it is there, else its place in the cache."""
+    own = os.environ.get("LABPOISON_DATA")
+    return Path(own, entry) if own and Path(own, entry).exists() else cache_path(entry)
+
+
+def cache_path(entry: str) -> Path:
+    """Return the place of a file or folder in the user's cache, the only place for downloads."""
     import pooch
 
-    own = os.environ.get("LABPOISON_DATA")
-    return Path(own if own and Path(own, entry).exists() else pooch.os_cache("labpoison"), entry)
+    return Path(pooch.os_cache("labpoison"), entry)
 
 
 def download_folder(url: str, folder: str, path: Path) -> None:

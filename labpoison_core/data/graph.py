@@ -60,6 +60,10 @@ class Graph:
         scale = sparse.diags_array(looped.sum(axis=1) ** -0.5)
         return sparse.csr_array(scale @ looped @ scale)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the cached `propagation` out of copies, whose edges may be edited."""
+        return {key: value for key, value in vars(self).items() if key != "propagation"}
+
     def subgraph(self, nodes: Ints) -> Graph:
         """Return the graph induced by `nodes`, numbered in their order."""
         features = self.features[nodes] if self.has_features else identity(len(nodes))

@@ -22,13 +22,14 @@ def load_dataset(source: object = None, **options: Any) -> Dataset:
     name; write ``./name`` for the file.
     """
     reading = Reading(**{key: value for key, value in options.items() if value is not None})
-    if source is None:
-        source = "demo" if reading.edges is None else reading.edges
-    dataset = _read(source, reading)
-    if reading.marks and isinstance(dataset, NodeDataset):
-        dataset = replace(dataset, name=f"{dataset.name} ({', '.join(reading.marks)})")
+    if source is None and reading.edges is not None:
+        source, reading = reading.edges, replace(reading, edges=None)
+    dataset, marks = _read("demo" if source is None else source, reading), reading.marks
     if reading.largest_component and isinstance(dataset, NodeDataset):
-        dataset = dataset.largest_component()
+        whole, dataset = dataset, dataset.largest_component()
+        marks += ["largest component"] if dataset is not whole else []
+    if marks and isinstance(dataset, NodeDataset):
+        dataset = replace(dataset, name=f"{dataset.name} ({', '.join(marks)})")
     if dataset is not source:
         log.info("%s", dataset.describe())
     return dataset

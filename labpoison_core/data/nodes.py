@@ -117,6 +117,10 @@ class NodeDataset(Dataset):
             ]
         )
 
+    def shared_arrays(self) -> list[NDArray[Any]]:
+        matrices = self.graph.adjacency, self.graph.features, self.graph.propagation
+        return [x for m in matrices for x in (np.array(m.shape), m.indptr, m.indices, m.data)]
+
     @property
     def outline(self) -> Arrays:
         ids = self.node_ids

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from os import PathLike
 from typing import Any
 
 from labpoison_core.errors import DataError
@@ -45,7 +46,13 @@ class Reading:
     @property
     def marks(self) -> list[str]:
         """What tells the dataset from another reading of the same source."""
-        marks = [str(self.label_column)] * bool(self.label_column)
+        marks = [str(self.label_column)] if self.label_column else []
+        marks += [f"ids in {self.id_column}"] if self.id_column else []
+        for role in ("edges", "labels", "features"):
+            if isinstance(table := getattr(self, role), str | PathLike):
+                marks.append(f"{role} {table}")
+            elif table is not None and role == "features":
+                marks.append("with features")
         marks += [f"without {column}" for column in self.ignore_column]
         return marks + [rule for rule in ("directed", "unweighted") if getattr(self, rule)]
 

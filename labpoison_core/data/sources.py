@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -20,11 +19,10 @@ _SHCHUR = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Demo(DatasetSource):
     """A small synthetic citation-like graph, generated offline."""
 
-    name: ClassVar[str] = "demo"
+    name = "demo"
     nodes: Count = 800
     classes: Count = 5
     features: Count = 300
@@ -40,7 +38,6 @@ class Demo(DatasetSource):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Benchmark(DatasetSource):
     """The largest component of a published .npz file, checked against its hash."""
 

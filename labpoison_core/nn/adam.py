@@ -1,6 +1,7 @@
 """Adam as one fused call."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -14,22 +15,33 @@ class Adam:
     ) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
+        for parameter in self.parameters:  # The kernel reads all its tensors in one order.
+            parameter.data = parameter.data.contiguous()
         self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.steps = torch.zeros((), device=self.parameters[0].device)
+        self.steps = torch.zeros(len(self.parameters), device=self.parameters[0].device)
+        self.each_steps = list(self.steps.unbind())
 
     def minimize(self, loss: Tensor) -> None:
-        """Take one step down the gradient of `loss`."""
-        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        self.steps += 1
+        """Take one step down the gradient of `loss`. A parameter that it does not use stays."""
+        found = torch.autograd.grad(loss, self.parameters, allow_unused=True)
+        gradients = [gradient.contiguous() for gradient in found if gradient is not None]
+        state = [self.parameters, self.means, self.squares, self.each_steps]
+        if len(gradients) == len(found):
+            self.steps += 1
+        else:
+            is_used = [gradient is not None for gradient in found]
+            self.steps += self.steps.new_tensor(is_used)
+            state = [list(compress(tensors, is_used)) for tensors in state]
+        parameters, means, squares, steps = state
         with torch.no_grad():
             torch._fused_adam_(
-                self.parameters,
-                [gradient.contiguous() for gradient in gradients],
-                self.means,
-                self.squares,
+                parameters,
+                gradients,
+                means,
+                squares,
                 [],
-                [self.steps] * len(self.parameters),
+                steps,
                 lr=self.learning_rate,
                 beta1=0.9,
                 beta2=0.999,

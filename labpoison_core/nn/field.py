@@ -11,6 +11,7 @@ from torch import Tensor
 
 from labpoison_core.arrays import Ints
 from labpoison_core.data.graph import Graph, Sparse
+from labpoison_core.errors import LabpoisonError
 from labpoison_core.nn.sparse import SparseMatrix
 
 DENSE_ABOVE = 0.5  # The share of non-zero features above which they are held densely.
@@ -56,6 +57,18 @@ class Field:
         """Every node of the graph, in the graph's order."""
         whole = field_of(self.graph, np.arange(self.graph.num_nodes), self.device)
         return whole if whole.dtype == self.dtype else replace(whole, dtype=self.dtype)
+
+    def check_unchanged(self) -> None:
+        """Refuse a model that wrote to the tensors of this field, which later fits would share."""
+        for value in vars(self).values():
+            tensor = value.values if isinstance(value, SparseMatrix) else value
+            if isinstance(tensor, Tensor) and tensor._version:
+                _recent_field.cache_clear()
+                raise LabpoisonError("The model changed its field in place. Change a .clone().")
+        if (wider := vars(self).get("wider", self)) is not self:
+            wider.check_unchanged()
+        if (whole := vars(self).get("whole", self)) is not self and len(whole) > len(self):
+            whole.check_unchanged()
 
     def block(self, matrix: Sparse) -> SparseMatrix:
         """Cut a nodes x nodes matrix down to these nodes' rows and the columns of `wider`."""

@@ -1,20 +1,39 @@
 """The form of a differentiable node classifier, and the GCN in that form."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from labpoison_core.errors import LabpoisonError
 from labpoison_core.nn.field import Field
 from labpoison_core.nn.layers import Dropout, GraphConv
 
 
 class Model(nn.Module, ABC):
-    """A node classifier in two stages, so that validation and the next step share the first."""
+    """A node classifier in two stages.
+
+    Attributes
+    ----------
+    shares_encoding
+        Lets validation and the next training step use one call of `encode`, in evaluation mode.
+        Set it only if `encode` is the same in both modes (no dropout, no batch normalisation),
+        and `classify` leaves its argument unchanged. Subclasses do not inherit it.
+    own_loss
+        The defence's `NeuralDefense.loss`, where that is not the cross-entropy.
+    """
+
+    shares_encoding: ClassVar[bool] = False
+    own_loss: Callable[[Tensor, Tensor, int], Tensor] | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.shares_encoding = vars(cls).get("shares_encoding", False)
 
     @abstractmethod
     def encode(self, field: Field) -> Any:
-        """Compute everything that comes before the first dropout, in any form."""
+        """Compute the first stage, in any form."""
 
     @abstractmethod
     def classify(self, hidden: Any, field: Field) -> Tensor:
@@ -25,7 +44,14 @@ class Model(nn.Module, ABC):
 
     def loss(self, hidden: Any, field: Field, targets: Tensor, epoch: int) -> Tensor:
         """Return the training loss of `epoch`, from 0; see `cross_entropy` for `targets`."""
-        return cross_entropy(self.classify(hidden, field), targets)
+        logits = self.classify(hidden, field)
+        if self.own_loss is None:
+            return cross_entropy(logits, targets)
+        is_training = targets.sum(1) > 0.5
+        loss = self.own_loss(logits[is_training], targets[is_training], epoch)
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            raise LabpoisonError("A loss must return a tensor of one number, such as a mean.")
+        return loss
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
@@ -35,6 +61,8 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 class GCNModel(Model):
     """Convolution, ReLU, dropout, convolution."""
+
+    shares_encoding = True
 
     def __init__(self, features: int, hidden: int, outputs: int, dropout: float) -> None:
         super().__init__()

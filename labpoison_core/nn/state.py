@@ -1,7 +1,9 @@
-"""Borrow torch's global state, and hand it back as it was."""
+"""Borrow the global state of torch, NumPy and `random`, and hand it back as it was."""
 
+import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,15 +14,28 @@ from labpoison_core.errors import LabpoisonError, describe
 
 @contextmanager
 def seeded(rng: np.random.Generator, device: str = "cpu") -> Iterator[None]:
-    """Seed torch's random state from `rng`, with gradients switched on."""
+    """Seed the global generators of torch, NumPy and `random` from `rng`, with gradients on."""
     seed = int(rng.integers(2**62))
     gpus = [torch.device(device)] if device.startswith("cuda") else []
+    states = np.random.get_state(), random.getstate(), torch.get_default_dtype()
     with torch.random.fork_rng(devices=gpus), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             with torch.cuda.device(gpu):
                 torch.cuda.manual_seed(seed)
-        yield
+        np.random.seed(seed % 2**32)
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(states[0])
+            random.setstate(states[1])
+            torch.set_default_dtype(states[2])
+
+
+def seeded_beside(rng: np.random.Generator, device: str = "cpu") -> AbstractContextManager[None]:
+    """Do as `seeded`, without drawing from `rng`."""
+    return seeded(np.random.Generator(cast("np.random.PCG64", rng.bit_generator).jumped()), device)
 
 
 @contextmanager
@@ -43,8 +58,11 @@ def one_core() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def check_device(device: str) -> None:
+def check_device(device: str, *, is_local: bool = True) -> None:
+    """Refuse a device that is misspelled or, if it is to be used on this machine, absent."""
     try:
-        torch.zeros(1, device=device).cpu()
+        named = torch.device(device)
+        if is_local:
+            torch.zeros(1, device=named).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise LabpoisonError(f"Cannot use device '{device}' ({describe(error)[:120]}).") from None

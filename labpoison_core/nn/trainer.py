@@ -1,7 +1,9 @@
 """Train a model with Adam and early stopping."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ from labpoison_core.arrays import Floats, Ints
 from labpoison_core.contracts import NeuralDefense
 from labpoison_core.errors import DivergedError, LabpoisonError
 from labpoison_core.nn.adam import Adam
+from labpoison_core.nn.building import build_model
 from labpoison_core.nn.field import field_of
 from labpoison_core.nn.model import Model
 from labpoison_core.nn.stack import Stack
@@ -41,7 +44,7 @@ class _Fit:
     def __init__(self, defense: NeuralDefense, view: DefenderView, nodes: Ints) -> None:
         if not len(view.train_nodes):
             raise LabpoisonError(f"{defense.name} has no labels to train on.")
-        self.defense, self.view, self.model = defense, view, defense.build(view).to(view.device)
+        self.defense, self.view, self.model = defense, view, build_model(defense, view)
         targets = torch.zeros(len(nodes), view.num_classes)
         targets[np.searchsorted(nodes, view.train_nodes), view.train_labels.copy()] = 1
         self.targets = targets.to(view.device)
@@ -57,7 +60,7 @@ class _Fit:
         correct = int(np.count_nonzero(right))
         if correct > self.best_correct:
             self.best_correct, self.best_epoch = correct, epoch
-            self.best = {key: value.clone() for key, value in self.model.state_dict().items()}
+            self.best = {key: _copied(x) for key, x in self.model.state_dict().items()}
         # No later epoch can beat a perfect score, so waiting would change nothing.
         return epoch - self.best_epoch < self.defense.patience and correct < len(self.validation)
 
@@ -89,25 +92,42 @@ def train_together(
         model = Stack([fit.model for fit in fits]) if len(fits) > 1 else fits[0].model
         targets = torch.stack([fit.targets for fit in fits]) if len(fits) > 1 else fits[0].targets
         optimizer = Adam(model.parameters(), defense.learning_rate, defense.weight_decay)
-        layers = [layer for fit in fits for layer in fit.model.modules()]
-        hidden = model.encode(field)
+        set_training = _mode_switch([fit.model for fit in fits])
+        is_shared = fits[0].model.shares_encoding
+        hidden = model.encode(field) if is_shared else None
         for epoch in range(1, defense.epochs + 1):
-            _set_training(layers, True)
+            set_training(True)
+            hidden = hidden if is_shared else model.encode(field)
             optimizer.minimize(model.loss(hidden, field, targets, epoch - 1))
-            _set_training(layers, False)
-            hidden = model.encode(field)
+            set_training(False)
+            hidden = model.encode(field) if is_shared else None
             if not len(first.validation_nodes) and epoch < defense.epochs:
                 continue
             with torch.no_grad():
-                logits = model.classify(hidden, field).numpy(force=True)
-            each = zip(fits, logits.reshape(len(fits), len(nodes), -1), strict=True)
+                logits = model.classify(hidden if is_shared else model.encode(field), field)
+            each = zip(
+                fits, logits.numpy(force=True).reshape(len(fits), len(nodes), -1), strict=True
+            )
             running = [fit for fit, own in each if fit in running and fit.goes_on(own, epoch)]
             if not running:
                 break
+    field.check_unchanged()
     return [fit.result() for fit in fits]
 
 
-def _set_training(layers: list[torch.nn.Module], training: bool) -> None:
-    """Do what ``Module.train`` does, without its slow attribute checks."""
-    for layer in layers:
-        vars(layer)["training"] = training
+def _copied(value: Any) -> Any:
+    return value.clone() if isinstance(value, Tensor) else copy.deepcopy(value)
+
+
+def _mode_switch(models: list[Model]) -> Callable[[bool], None]:
+    """Return ``Module.train``, without its slow attribute checks if no layer overrides it."""
+    layers = [layer for model in models for layer in model.modules()]
+    is_plain = all(type(layer).train is torch.nn.Module.train for layer in layers)
+
+    def switch(training: bool) -> None:
+        for layer in layers if is_plain else ():
+            vars(layer)["training"] = training
+        for model in () if is_plain else models:
+            model.train(training)
+
+    return switch

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from labpoison_core.contracts import Defense
 from labpoison_core.errors import LabpoisonError
@@ -18,14 +17,13 @@ if TYPE_CHECKING:
     from labpoison_core.study import Protocol
 
 
-@dataclass(frozen=True, kw_only=True)
 class Faithful(Evaluator["NodeDataset"]):
     """Random splits, poisoned validation labels and a tuned defender (Lingam et al. 2024)."""
 
-    name: ClassVar[str] = "faithful"
-    task: ClassVar[str] = "node"
-    default_defense: ClassVar[str] = "gcn"
-    is_default: ClassVar[bool] = True
+    name = "faithful"
+    task = "node"
+    default_defense = "gcn"
+    is_default = True
 
     def poisonable(self, dataset: NodeDataset, protocol: Protocol, split: int) -> int:
         from labpoison_core.protocol.splits import draw_split

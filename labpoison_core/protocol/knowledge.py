@@ -1,5 +1,6 @@
 """Build the attacker's view from what the threat model grants."""
 
+import copy
 from dataclasses import replace
 from functools import lru_cache
 
@@ -41,7 +42,7 @@ def attacker_view(
 
 
 def known_graph(graph: Graph, knowledge: Knowledge) -> Graph:
-    return _feature_graph(graph) if knowledge == "no-graph" else graph
+    return copy.deepcopy(_feature_graph(graph)) if knowledge == "no-graph" else graph
 
 
 @lru_cache(maxsize=1)

@@ -1,21 +1,24 @@
 """The jobs of the faithful protocol: prepare, poison, fit."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
 from labpoison_core.arrays import Arrays, Ints
-from labpoison_core.contracts import Attack, Defense, Knowledge, Predictor
+from labpoison_core.contracts import Attack, Defense, Knowledge
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import LabpoisonError
+from labpoison_core.nn.state import seeded_beside
 from labpoison_core.nn.trainer import TrainedModel
 from labpoison_core.protocol.flips import Flips, check_flips
 from labpoison_core.protocol.folds import draw_half
 from labpoison_core.protocol.knowledge import attacker_view, known_graph
 from labpoison_core.protocol.splits import Split, draw_split
-from labpoison_core.protocol.tuning import tune
+from labpoison_core.protocol.tuning import predict, tune
 from labpoison_core.protocol.views import DefenderView
 from labpoison_core.run.jobs import Result
+from labpoison_core.run.keys import digest
 from labpoison_core.seeds import stream
 from labpoison_core.study import Sampling
 
@@ -26,9 +29,18 @@ def prepare(
     dataset: NodeDataset, *, defenses: tuple[type[Defense], ...], knowledge: Knowledge, seed: int
 ) -> Result:
     graph = known_graph(dataset.graph, knowledge)
-    arrays: Arrays = {}
+    arrays: dict[str, Any] = {}
     for defense in defenses:
-        arrays = {**arrays, **defense.prepare(graph, dataset.num_classes, stream(seed, "prepare"))}
+        with seeded_beside(rng := stream(seed, "prepare")):
+            own = defense.prepare(graph, dataset.num_classes, rng)
+        for key, array in own.items():
+            if not isinstance(array, np.ndarray) or array.dtype.hasobject:
+                raise LabpoisonError(f"'{key}' from {defense.name}'s prepare is no NumPy array.")
+            if digest(arrays.setdefault(key, array)) != digest(array):
+                raise LabpoisonError(
+                    f"{defense.name} and another part of the defence both prepare '{key}'. "
+                    "Rename one."
+                )
     return Result({}, arrays)
 
 
@@ -47,7 +59,7 @@ def poison(
     view = attacker_view(dataset, split, knowledge, sampling.stream("stand-in"), device)
     view = replace(view, victim=victim, prepared=prepared.arrays if prepared else {})
     checked = check_flips(
-        attack.propose(view, flips, sampling.stream("attack")),
+        attack.untuned().propose(view, flips, sampling.stream("attack")),
         labels=dataset.labels,
         poisonable=split.poisonable,
         num_classes=dataset.num_classes,
@@ -81,7 +93,7 @@ def fit(
         halves = (draw_half(whole.train_labels, sampling.stream("fold", i)) for i in range(folds))
         views = [whole.holding_out(half) for half in halves]
     tuned = tune(defense, views, trials, sampling.stream)
-    predictions = np.stack([_predict(predictor, split.test) for predictor in tuned.predictors])
+    predictions = np.stack([predict(predictor, split.test) for predictor in tuned.predictors])
     accuracies = (predictions == dataset.labels[split.test]).mean(axis=1)
     values = {
         "accuracy": float(accuracies.mean()),
@@ -125,10 +137,3 @@ def poisoned_labels(dataset: NodeDataset, poison: Result | None) -> Ints:
 
 def _spread(nodes: Ints) -> Ints:
     return nodes[:: -(-len(nodes) // KEPT_LOGITS)]
-
-
-def _predict(predictor: Predictor, nodes: Ints) -> Ints:
-    classes = np.asarray(predictor.predict(nodes))
-    if classes.shape != nodes.shape or classes.dtype.kind not in "iu":
-        raise LabpoisonError("The defence's predict must return one integer class for each node.")
-    return classes

@@ -1,5 +1,6 @@
 """Choose a defence's settings on poisoned validation labels."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,9 +10,20 @@ from typing import Any
 import numpy as np
 import optuna
 
+from labpoison_core.arrays import Ints
 from labpoison_core.contracts import Defense, Predictor
-from labpoison_core.errors import DivergedError
+from labpoison_core.errors import DivergedError, LabpoisonError
 from labpoison_core.protocol.views import DefenderView
+from labpoison_core.settings import Choice, map_items, spell
+
+# Optuna's defaults differ between its versions.
+TPE_OPTIONS: dict[str, Any] = {
+    "n_startup_trials": 10,
+    "n_ei_candidates": 24,
+    "multivariate": True,
+    "group": False,
+    "constant_liar": False,
+}
 
 
 @dataclass(frozen=True)
@@ -43,19 +55,18 @@ def tune(
     A fold's seed is the same in every trial, so a repeated trial would give the same models,
     and is not trained again.
     """
-    space = defense.search_space
-    sampler = optuna.samplers.TPESampler(seed=int(streams("tuning").integers(2**32)))
-    seen: dict[tuple[int, ...], Trial] = {}
+    seen: dict[str, Trial] = {}
     history: list[Trial] = []
     best: Tuned | None = None
     with _quiet_optuna():
+        seed = int(streams("tuning").integers(2**32))
+        sampler = optuna.samplers.TPESampler(seed=seed, **TPE_OPTIONS)
         search = optuna.create_study(direction="maximize", sampler=sampler)
-        for _ in range(trials if space else 1):
+        for _ in range(trials if defense.search_space else 1):
             asked = search.ask()
-            picks = tuple(asked.suggest_categorical(key, range(len(space[key]))) for key in space)
-            if picks not in seen:
-                settings = {key: space[key][pick] for key, pick in zip(space, picks, strict=True)}
-                seen[picks], predictors = _try(defense, settings, folds, streams)
+            candidate, settings = _candidate(defense, asked)
+            if (picks := repr(asked.params)) not in seen:
+                seen[picks], predictors = _try(candidate, settings, folds, streams)
                 if predictors and (best is None or _score(seen[picks]) > _score(best.best)):
                     best = Tuned(seen[picks], predictors, history)
             history.append(seen[picks])
@@ -65,13 +76,36 @@ def tune(
     return best
 
 
+def predict(predictor: Predictor, nodes: Ints) -> Ints:
+    """Return the class of each node, or refuse an answer of another shape or type."""
+    classes = np.asarray(predictor.predict(nodes.copy()))
+    if classes.shape != nodes.shape or classes.dtype.kind not in "iu":
+        raise LabpoisonError("The defence's predict must return one integer class for each node.")
+    return classes
+
+
+def _candidate(defense: Defense, asked: optuna.Trial) -> tuple[Defense, dict[str, Any]]:
+    """Return the defence with the trial's choices, and those choices as JSON values."""
+    settings: dict[str, Any] = {}
+
+    def choose(path: str, choice: Choice) -> Any:
+        value = choice.among[asked.suggest_categorical(path, range(len(choice.among)))]
+        settings[path] = map_items(_plain, value)
+        return value
+
+    return defense.with_choices(choose), settings
+
+
+def _plain(value: object) -> object:
+    return value if isinstance(value, bool | int | float | str | None) else spell(value)
+
+
 def _try(
-    defense: Defense,
+    candidate: Defense,
     settings: dict[str, Any],
     folds: Sequence[DefenderView],
     streams: Callable[..., np.random.Generator],
 ) -> tuple[Trial, list[Predictor]]:
-    candidate = replace(defense, **settings)
     try:
         # Each fit gets its own copy of the fold, so it is never ranked on labels that it rewrote.
         copies = [replace(fold) for fold in folds]
@@ -79,7 +113,7 @@ def _try(
     except DivergedError as error:
         return Trial(settings, None, str(error)), []
     scores = [  # Exact, so that a tie is not broken by rounding.
-        Fraction(int((predictor.predict(nodes) == fold.validation_labels).sum()), len(nodes))
+        Fraction(int((predict(predictor, nodes) == fold.validation_labels).sum()), len(nodes))
         for predictor, fold in zip(predictors, folds, strict=True)
         if len(nodes := fold.validation_nodes)
     ]
@@ -93,8 +127,10 @@ def _score(trial: Trial) -> float:
 @contextmanager
 def _quiet_optuna() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+            yield
     finally:
         optuna.logging.set_verbosity(verbosity)

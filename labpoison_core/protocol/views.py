@@ -126,5 +126,5 @@ class AttackerView(_View):
         fold = replace(self.for_training(), train_labels=labels)
         if defense.validates:
             fold = fold.holding_out(draw_half(labels, rng))
-        predicted = defense.untuned().fit(fold, rng).predict(self.test_nodes)
+        predicted = defense.fit_copy(fold, rng).predict(self.test_nodes.copy())
         return float((predicted == self.test_labels).mean())

@@ -14,7 +14,7 @@ import cloudpickle
 from labpoison_core.contracts import Dataset
 from labpoison_core.errors import LabpoisonError, describe
 from labpoison_core.registry import registry
-from labpoison_core.run.compute import Submit, compute_packed, pack
+from labpoison_core.run.compute import OtherCodeError, Submit, compute_packed, pack
 from labpoison_core.run.jobs import Job, Result
 
 try:
@@ -71,7 +71,10 @@ def cluster(address: str, datasets: Mapping[str, Dataset]) -> Iterator[Submit]:
 
 def _run(call: bytes, luggage: str, fingerprint: str) -> Result:
     plugins = distributed.get_worker().plugins
-    return compute_packed(call, lambda: plugins[luggage].datasets[fingerprint])
+    try:
+        return compute_packed(call, lambda: plugins[luggage].datasets[fingerprint])
+    except OtherCodeError as error:
+        return error.as_result()
 
 
 def _settle(outcome: Future[Result], address: str, task: Any) -> None:

@@ -1,10 +1,10 @@
 """Compute one job, here or in whichever process it was sent to."""
 
+import copy
 import ctypes
 import json
 import pickle
 import platform
-import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping
@@ -17,48 +17,79 @@ from typing import Any
 import cloudpickle
 
 from labpoison_core.contracts import Dataset
-from labpoison_core.errors import describe
-from labpoison_core.run.jobs import Job, Result
-from labpoison_core.run.keys import check_sources, source_hashes
+from labpoison_core.errors import LabpoisonError, describe
+from labpoison_core.run.isolation import contained, isolated
+from labpoison_core.run.jobs import Job, Result, call_of
+from labpoison_core.run.keys import ignoring_side_effects, version_of
+from labpoison_core.run.modules import origin
+from labpoison_core.seeds import stream
 
 Submit = Callable[[Job, Mapping[str, Result]], Future[Result]]
 
 _PACKAGES = ("labpoison", "torch", "numpy", "scipy", "optuna")
-_alone = threading.RLock()  # Torch has one random state for all the threads of a process.
+
+
+class OtherCodeError(LabpoisonError):
+    """A worker has another version of some code than the job's key stands for."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name, self.is_users = name, origin(name) != "labpoison"
+
+    def as_result(self) -> Result:
+        advice = "Give all the same code, and restart them."
+        return Result({}, error=f"A worker's {self.name} differs from the study's. {advice}")
 
 
 def pack(job: Job, needs: Mapping[str, Result]) -> bytes:
     """Return all that another process needs for a job, but for its dataset."""
-    return cloudpickle.dumps((job.function, {**job.arguments, **needs}, source_hashes()))
+    return cloudpickle.dumps((job.function, dict(job.arguments), dict(needs), job.version.parts))
 
 
 def compute_packed(call: bytes, dataset: Callable[[], Dataset]) -> Result:
+    """Compute what `pack` returned, or raise `OtherCodeError`."""
     _keep_freed_memory()
     try:
-        function, arguments, sources = pickle.loads(call)
-        data = dataset()
-        check_sources(sources)
+        with contained():
+            function, arguments, needs, expected = pickle.loads(call)
+            data, found = dataset(), version_of(call_of(function, arguments)).parts
     except Exception as error:
         return Result({}, error=f"A worker could not load its job. {describe(error)}")
-    return compute(function, data, arguments)
+    for name in expected:
+        # Code that cannot be imported came with the job. Libraries are recorded in the result.
+        is_imported = not name.startswith(("__main__.", "library ")) and "<" not in name
+        if is_imported and found.get(name, expected[name]) != expected[name]:
+            raise OtherCodeError(name)
+    return compute(function, data, arguments, needs)
 
 
 def compute(
-    function: Callable[..., Result], dataset: Dataset, arguments: Mapping[str, Any]
+    function: Callable[..., Result],
+    dataset: Dataset,
+    arguments: Mapping[str, Any],
+    needs: Mapping[str, Result],
 ) -> Result:
-    """Call `function` on one thread. An exception becomes the result's error."""
-    from labpoison_core.nn.state import one_core
+    """Call `function` on copies of its inputs. An exception becomes the result's error."""
+    import labpoison_core.nn.state  # noqa: F401  Importing torch is no part of a job's time.
 
-    with _alone, one_core():
-        start = time.perf_counter()
-        try:
-            result = function(dataset, **arguments)
-            # Through JSON, so that a fresh result equals one read back from the run folder.
-            values, record = json.loads(json.dumps([result.values, result.record]))
-            result = replace(result, values=values, record=record)
-        except Exception as error:
-            result = Result({}, record={"traceback": traceback.format_exc()}, error=describe(error))
-        return replace(result, seconds=time.perf_counter() - start, versions=_versions())
+    rng = stream(0, "globals", repr(arguments.get("sampling", arguments.get("seed"))))
+    start = time.perf_counter()
+    try:
+        own, needs = copy.deepcopy((dict(arguments), needs))
+        arrays = [array for need in needs.values() for array in need.arrays.values()]
+        with (
+            isolated(dataset, rng, arguments.get("device", "cpu"), arrays) as data,
+            ignoring_side_effects(call_of(function, arguments)),
+        ):
+            start = time.perf_counter()
+            result = function(data, **own, **needs)
+            seconds = time.perf_counter() - start
+        # Through JSON, so that a fresh result equals one read back from the run folder.
+        values, record = json.loads(json.dumps([result.values, result.record]))
+        return replace(result, values=values, record=record, seconds=seconds, versions=_versions())
+    except Exception as error:
+        record, seconds = {"traceback": traceback.format_exc()}, time.perf_counter() - start
+        return Result({}, {}, record, seconds, describe(error), _versions())
 
 
 def finished(result: Result) -> Future[Result]:

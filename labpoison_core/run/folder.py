@@ -60,13 +60,25 @@ class RunFolder:
             about["values"], arrays, about["record"], about["seconds"], None, about["versions"]
         )
 
+    def load_about(self, key: str) -> dict[str, Any] | None:
+        """Return all that was kept of a job, failed or not, but for its arrays."""
+        arrays = self._read_arrays(f"jobs/{key}.npz")
+        return json.loads(arrays["about.json"].tobytes()) if arrays else None
+
+    def job_keys(self) -> list[str]:
+        """Return the key of every stored job, the latest first."""
+        files = sorted(self.path.glob("jobs/*.npz"), key=lambda file: -file.stat().st_mtime)
+        return [file.stem for file in files]
+
     def save(self, job: Job, result: Result) -> None:
         if result.error and self.load(job.key):
             return  # A run beside this one had more luck.
         about = {name: value for name, value in vars(result).items() if name != "arrays"}
         arguments = {"dataset": job.dataset.name} | {k: repr(v) for k, v in job.arguments.items()}
-        text = json.dumps(about | {"arguments": arguments, "data_hash": job.dataset.fingerprint})
-        arrays = {**result.arrays, "about.json": np.frombuffer(text.encode(), np.uint8)}
+        about |= {"arguments": arguments, "data_hash": job.dataset.fingerprint}
+        about |= {"code": job.version.parts, "needs": {k: x.key for k, x in job.needs.items()}}
+        text = json.dumps(about).encode()
+        arrays = {**result.arrays, "about.json": np.frombuffer(text, np.uint8)}
         self._write_arrays(f"jobs/{job.key}.npz", arrays)
 
     def load_dataset(self, name: str, data_hash: str | None) -> Arrays:

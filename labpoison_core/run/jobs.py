@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from labpoison_core.run.keys import digest
+from labpoison_core.method import Method
+from labpoison_core.run.isolation import isolated
+from labpoison_core.run.keys import Version, digest, version_of
+from labpoison_core.settings import spell
 
 if TYPE_CHECKING:
     from labpoison_core.arrays import Arrays
@@ -40,7 +43,8 @@ class Result:
 class Job:
     """The call ``function(dataset, **arguments, **needs)``, given the results of `needs`.
 
-    `repeats` names the arguments that its time is proportional to, for estimates.
+    `repeats` names the arguments that its time is proportional to, for estimates. The global
+    generators of torch, NumPy and ``random`` are seeded from the argument ``sampling`` or ``seed``.
     """
 
     function: Callable[..., Result]
@@ -50,8 +54,28 @@ class Job:
     repeats: tuple[str, ...] = ()
 
     @cached_property
+    def version(self) -> Version:
+        return version_of(call_of(self.function, self.arguments))
+
+    @cached_property
+    def stem(self) -> str:
+        """The start of the key. It stays as the data, the code and the libraries change."""
+        named = {name: spell(value) for name, value in self.arguments.items()}
+        needs = {name: job.stem for name, job in self.needs.items()}
+        return f"{self.function.__name__}-{digest([named, needs])[:8]}"
+
+    @cached_property
     def key(self) -> str:
         """Equal for jobs with the same code, data, arguments and needs."""
         needs = {name: job.key for name, job in self.needs.items()}
-        content = [self.function, self.dataset.fingerprint, dict(self.arguments), needs]
-        return f"{self.function.__name__}-{digest(content)}"
+        return f"{self.stem}-{digest([self.version.hash, self.dataset.fingerprint, needs])}"
+
+    @property
+    def methods(self) -> list[Method]:
+        """The attacks, defences and evaluators among its arguments."""
+        return [value for value in self.arguments.values() if isinstance(value, Method)]
+
+
+def call_of(function: Callable[..., Result], arguments: Mapping[str, Any]) -> list[object]:
+    """Return all that a job runs, for `version_of`."""
+    return [isolated, function, dict(sorted(arguments.items()))]

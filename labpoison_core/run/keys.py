@@ -1,103 +1,87 @@
 """Hash what a result depends on: data, settings and code."""
 
-import hashlib
 import json
-import logging
-import sys
-import uuid
-from dataclasses import fields, is_dataclass
-from functools import cache
-from pathlib import Path
-from types import FunctionType
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from labpoison_core.errors import LabpoisonError
+from labpoison_core.run.code import code_used_by, name_of
+from labpoison_core.run.modules import forget_files, origin, short_hash
+from labpoison_core.run.values import describe_array, hash_value
 
-log = logging.getLogger("labpoison")
+
+@dataclass(frozen=True)
+class Version:
+    """A hash of a value with all the code that it uses, and each part of that code by name."""
+
+    hash: str
+    parts: dict[str, str]
+
+    @property
+    def users_parts(self) -> dict[str, str]:
+        """The parts that are neither labpoison's nor a library's."""
+        code = (name for name in self.parts if not name.startswith("library "))
+        return {name: self.parts[name] for name in code if origin(name) != "labpoison"}
+
+
+_versions: dict[int, tuple[object, Version]] = {}  # Holds each value, so that no id is reused.
+_side_effects: dict[tuple[str, str], str] = {}
 
 
 def digest(value: object) -> str:
-    """Hash JSON-like values, arrays, dataclasses, classes and functions."""
-    text = json.dumps(value, default=_describe, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+    """Hash JSON values, arrays and any other object, with the code that they use."""
+    return short_hash(json.dumps(value, default=_describe, sort_keys=True))
 
 
 def _describe(value: Any) -> object:
     import numpy as np
 
-    if isinstance(value, np.ndarray):
-        return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
-    if isinstance(value, type):
-        return [_code_hash(base) for base in value.__mro__ if base.__module__ not in _STANDARD]
-    if isinstance(value, FunctionType):
-        return _code_hash(value)
-    if is_dataclass(value):
-        object.__getstate__(value)  # The first call marks the class, and so changes its pickle.
-        return [type(value), {field.name: getattr(value, field.name) for field in fields(value)}]
-    return _pickle_hash(value)
+    is_array = isinstance(value, np.ndarray) and not value.dtype.hasobject
+    return describe_array(value) if is_array else version_of(value).hash
 
 
-_STANDARD = ("builtins", "abc", "typing")
+def version_of(value: object) -> Version:
+    """Return the version of a value. Classes and functions are read once; see `reread_code`."""
+    parts: dict[str, str] = {}
+
+    def refer(code: Any) -> list[str]:
+        if id(code) not in _versions:
+            used = {
+                name: _side_effects.get((name, found), found)
+                for name, found in code_used_by(code).items()
+            }
+            _versions[id(code)] = code, Version(digest(used), used)
+        version = _versions[id(code)][1]
+        parts.update(version.parts)
+        return [name_of(code), version.hash]
+
+    try:
+        return Version(hash_value(value, refer), parts)
+    except RecursionError:
+        raise LabpoisonError(
+            f"A {type(value).__name__} uses a value that is nested too deeply to be hashed. Build "
+            "that value inside the method."
+        ) from None
 
 
-def _code_hash(code: Any) -> list[str]:
-    """Identify a class or function by its name and by the source of its whole package.
-
-    What cannot be imported by name, such as a class in a notebook, goes by its pickled code.
-    """
-    name = f"{code.__module__}.{code.__qualname__}"
-    module = sys.modules.get(code.__module__)
-    if code.__module__ == "__main__" or getattr(module, code.__qualname__, None) is not code:
-        return [name, _pickle_hash(code)]
-    return [name, _package_hash(code.__module__.partition(".")[0])]
+def reread_code(*, files: bool = True) -> None:
+    """Have the next hashes look at the live code again, and at the `files`."""
+    _versions.clear()
+    if files:
+        forget_files()
 
 
-def reread_code() -> None:
-    """Have the next keys look at the source files again."""
-    _package_hash.cache_clear()
-
-
-_first_hashes: dict[str, str] = {}
-_latest_hashes: dict[str, str] = {}
-
-
-def source_hashes() -> dict[str, str]:
-    """Return the hash of each package that keys were made from."""
-    return dict(_latest_hashes)
-
-
-def check_sources(expected: dict[str, str]) -> None:
-    """In a worker, refuse to compute with other code than the keys stand for."""
-    for name in expected.keys() & sys.modules.keys():
-        if name not in _first_hashes:
-            _first_hashes[name] = _source_hash(name)
-        if _first_hashes[name] != expected[name]:
-            raise LabpoisonError(
-                f"Its copy of {name} differs from the study's. Give all the same code, and restart."
-            )
-
-
-@cache
-def _package_hash(name: str) -> str:
-    """After an edit, nothing says which code this process runs, so no result may be shared."""
-    found = _latest_hashes[name] = _source_hash(name)
-    if _first_hashes.setdefault(name, found) == found:
-        return found
-    log.warning("%s was edited: until Python restarts, none of its results is reused.", name)
-    return uuid.uuid4().hex
-
-
-def _source_hash(name: str) -> str:
-    package = sys.modules[name]
-    files = [
-        file for folder in getattr(package, "__path__", ()) for file in Path(folder).rglob("*.py")
-    ]
-    # A lone module may import its neighbours.
-    sources = sorted(files or Path(str(package.__file__)).parent.glob("*.py"))
-    return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()
-
-
-def _pickle_hash(value: object) -> str:
-    import cloudpickle
-
-    return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
+@contextmanager
+def ignoring_side_effects(value: object) -> Iterator[None]:
+    """What the code of `value` stores in its own globals meanwhile, a cache say, is no edit."""
+    before = version_of(value).parts
+    try:
+        yield
+    finally:
+        reread_code(files=False)
+        for name, after in version_of(value).parts.items():
+            if before.get(name, after) != after:
+                _side_effects[name, after] = before[name]
+        reread_code(files=False)

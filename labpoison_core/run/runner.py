@@ -6,9 +6,11 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
 
+from labpoison_core.run.capacity import worker_environments
 from labpoison_core.run.compute import finished
 from labpoison_core.run.folder import RunFolder
 from labpoison_core.run.jobs import Job, Result
+from labpoison_core.run.reasons import log_reasons
 from labpoison_core.run.workers import workers
 
 BACKLOG = 1000  # Jobs on a cluster at once. One that scales itself must see work waiting.
@@ -31,6 +33,8 @@ class Runner:
         self.pending: dict[str, Job] = {}
         for job in jobs:
             self._add(job)
+        if folder and self.pending:
+            log_reasons(list(self.pending.values()), folder)
 
     def _add(self, job: Job) -> None:
         if job.key in self.results or job.key in self.pending:
@@ -43,11 +47,12 @@ class Runner:
         self.pending[job.key] = job
 
     def run(
-        self, processes: int, scheduler: str | None = None, seconds: float | None = None
+        self, processes: int | None, scheduler: str | None = None, seconds: float | None = None
     ) -> Generator[str, None, None]:
         """Compute the pending jobs, and yield the key of each once its result is stored.
 
-        They run on Dask if there is a `scheduler`. After `seconds`, the rest are given up.
+        They run on Dask if there is a `scheduler`, and else on `processes` workers or as many as
+        fit. After `seconds`, the rest are given up.
         """
         if not (jobs := list(self.pending.values())):
             return
@@ -62,8 +67,9 @@ class Runner:
 
             crew, at_once = cluster(scheduler, datasets), BACKLOG
         else:
-            at_once = min(processes, len(jobs))
-            crew = workers(at_once if at_once > 1 or seconds else 0, datasets)
+            environments = worker_environments(jobs, processes)
+            at_once = len(environments)
+            crew = workers(environments if at_once > 1 or seconds else [], datasets)
         deadline = seconds and time.monotonic() + seconds
         ready: list[int] = []
         running: dict[Future[Result], int] = {}

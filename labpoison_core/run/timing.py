@@ -8,7 +8,6 @@ from statistics import fmean
 from labpoison_core.run.jobs import Job
 from labpoison_core.run.keys import digest
 from labpoison_core.run.runner import Runner
-from labpoison_core.settings import Method
 
 SAMPLE_SECONDS = 30.0
 SAMPLE_REPEATS = 2
@@ -32,7 +31,7 @@ class Estimate:
     core_seconds: float
 
 
-def time_left(jobs: list[Job], runner: Runner, processes: int) -> tuple[float, int]:
+def time_left(jobs: list[Job], runner: Runner, processes: int | None) -> tuple[float, int]:
     """Return the core seconds of the runner's pending jobs, and how many could not be timed."""
     paces, waiting = defaultdict(list), defaultdict(list)
     for job in jobs:
@@ -52,8 +51,7 @@ def time_left(jobs: list[Job], runner: Runner, processes: int) -> tuple[float, i
 
 def _kind(job: Job) -> str:
     """Equal for jobs that differ only in split, budget, poison or number of repeats."""
-    methods = [value for value in job.arguments.values() if isinstance(value, Method)]
-    return digest([job.function, job.dataset.fingerprint, methods])
+    return digest([job.function, job.dataset.fingerprint, job.methods])
 
 
 def _repeats(job: Job) -> int:

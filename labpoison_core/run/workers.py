@@ -1,20 +1,31 @@
-"""Compute jobs in this process, or in one single-threaded process a core."""
+"""Compute jobs in this process, or in single-threaded worker processes."""
 
+import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any
 
 import loky
+import psutil
 
 from labpoison_core.contracts import Dataset
-from labpoison_core.run.compute import Submit, compute, compute_packed, finished, pack
+from labpoison_core.run.compute import (
+    OtherCodeError,
+    Submit,
+    compute,
+    compute_packed,
+    finished,
+    pack,
+)
 from labpoison_core.run.jobs import Job, Result
+
+log = logging.getLogger("labpoison")
 
 ATTEMPTS = 2
 _ENVIRONMENT = {
@@ -26,12 +37,18 @@ _datasets: dict[str, Dataset] = {}  # In a worker: sent once, by fingerprint.
 
 
 @contextmanager
-def workers(count: int, datasets: Mapping[str, Dataset]) -> Iterator[Submit]:
-    """Yield a function that starts a job, here if `count` is 0. On leaving, workers are killed."""
-    if not count:
-        yield _run_here
+def workers(
+    environments: list[dict[str, str]], datasets: Mapping[str, Dataset]
+) -> Iterator[Submit]:
+    """Yield a function that starts a job, on a worker for each of `environments` or else here.
+
+    On leaving, the workers are killed.
+    """
+    if not environments:
+        yield lambda job, needs: finished(_run_here(job, needs))
         return
-    crew, idle = [_Worker(datasets) for _ in range(count)], SimpleQueue[_Worker]()
+    crew, idle = [_Worker(datasets, each) for each in environments], SimpleQueue[_Worker]()
+    differing: set[str] = set()
     for worker in crew:
         idle.put(worker)
 
@@ -39,10 +56,21 @@ def workers(count: int, datasets: Mapping[str, Dataset]) -> Iterator[Submit]:
         worker = idle.get()
         try:
             return worker.run(job, needs)
+        except OtherCodeError as error:
+            if not error.is_users:
+                return error.as_result()
+            if error.name not in differing:
+                differing.add(error.name)
+                log.warning(
+                    "%s is not here what its file gives a new process, so its jobs run in this "
+                    "process, one at a time. If you edited the file, reload it.",
+                    error.name,
+                )
+            return _run_here(job, needs)
         finally:
             idle.put(worker)
 
-    with ThreadPoolExecutor(count) as waiters:
+    with ThreadPoolExecutor(len(crew)) as waiters:
         try:
             yield lambda job, needs: waiters.submit(run, job, needs)
         finally:
@@ -53,13 +81,16 @@ def workers(count: int, datasets: Mapping[str, Dataset]) -> Iterator[Submit]:
 class _Worker:
     """A process in a pool of its own, so that its death costs no other job."""
 
-    def __init__(self, datasets: Mapping[str, Dataset]) -> None:
-        self.datasets, self.lock, self.is_stopped = datasets, threading.Lock(), False
+    def __init__(self, datasets: Mapping[str, Dataset], environment: dict[str, str]) -> None:
+        self.datasets, self.environment = datasets, _ENVIRONMENT | environment
+        self.lock, self.is_stopped = threading.Lock(), False
         self.pool = self._new_pool()
 
     def _new_pool(self) -> Any:
         arguments = (self.datasets, os.getpid())
-        return loky.ProcessPoolExecutor(1, initializer=_start, initargs=arguments, env=_ENVIRONMENT)
+        return loky.ProcessPoolExecutor(
+            1, initializer=_start, initargs=arguments, env=self.environment
+        )
 
     def run(self, job: Job, needs: Mapping[str, Result]) -> Result:
         call = pack(job, needs)
@@ -83,20 +114,22 @@ class _Worker:
 
 def _start(datasets: Mapping[str, Dataset], runner: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The runner answers Ctrl-C.
+    os.dup2(2, 1)  # The runner's stdout is for results, whatever a method prints at exit.
     threading.Thread(target=_exit_with, args=(runner,), daemon=True).start()
     _datasets.update(datasets)
 
 
 def _exit_with(runner: int) -> None:
-    """A runner that is killed cannot stop its workers, so they watch for a new parent."""
-    parent = os.getppid() if os.name == "nt" else runner  # On Windows a launcher stands between.
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    """A runner that is killed cannot stop its workers, so they watch it."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(runner)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
     os._exit(1)
 
 
-def _run_here(job: Job, needs: Mapping[str, Result]) -> Future[Result]:
-    return finished(compute(job.function, job.dataset, {**job.arguments, **needs}))
+def _run_here(job: Job, needs: Mapping[str, Result]) -> Result:
+    return compute(job.function, job.dataset, job.arguments, needs)
 
 
 def _run_in_worker(call: bytes, fingerprint: str) -> Result:

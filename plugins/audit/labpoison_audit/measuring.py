@@ -19,6 +19,7 @@ from labpoison_core import (
     NodeDataset,
     Report,
     StudyFile,
+    WorstCase,
     evaluate,
     resolve,
 )
@@ -69,7 +70,6 @@ def measure(
     report.raise_failures()
 
     defenses[vote.label] = vote
-    scores = _Scores(report)
     tested = dataset.labels[roles[0] == TEST]
     measurement = Measurement(
         splits=splits,
@@ -80,39 +80,36 @@ def measure(
         baseline=float(np.bincount(tested).max() / len(tested)),
         budget=float(budget.amount),
         attacks=[attack.name for attack in attacks + adapted],
-        damage=[scores.damage(models[0].label, share, count) for share, count in flips.items()],
-        defenses=[scores.standing(label, flips[budget]) for label in defenses],
+        damage=[_damage(report, models[0].label, share, count) for share, count in flips.items()],
+        defenses=[_standing(report, label, flips[budget]) for label in defenses],
         certificate=_certificate(report, vote),
     )
     return measurement, defenses, report
 
 
-class _Scores:
-    def __init__(self, report: Report) -> None:
-        self.lines: list[tuple[Any, int]] = [
-            (summary, rows[0].flips_allowed)
-            for summary, rows in zip(report.summary, report.groups, strict=True)
-        ]
+def _rows(report: Report, defense: str, flips: int) -> list[Any]:
+    return [row for row in report.rows if (row.defense, row.flips_allowed) == (defense, flips)]
 
-    def _under(self, defense: str, flips: int) -> dict[str, Any]:
-        fitting = (line for line, count in self.lines if (line.defense, count) == (defense, flips))
-        return {line.attack.partition(":")[0]: line for line in fitting}
 
-    def standing(self, defense: str, flips: int) -> Standing:
-        attack, line = min(self._under(defense, flips).items(), key=lambda item: item[1].accuracy)
-        return Standing(
-            defense=defense, clean=line.clean_accuracy, worst=line.accuracy, attack=attack
-        )
+def _standing(report: Report, defense: str, flips: int) -> Standing:
+    worst = WorstCase.of(rows := _rows(report, defense, flips))
+    return Standing(
+        defense=defense,
+        clean=fmean({row.split: row.clean_accuracy for row in rows}.values()),
+        worst=worst.accuracy,
+        attack=worst.strongest.attack.partition(":")[0],
+    )
 
-    def damage(self, defense: str, share: Budget, flips: int) -> Damage:
-        worst, random = self.standing(defense, flips), self._under(defense, flips)["random"]
-        return Damage(
-            budget=float(share.amount),
-            flips=flips,
-            random=random.accuracy,
-            worst=worst.worst,
-            attack=worst.attack,
-        )
+
+def _damage(report: Report, defense: str, share: Budget, flips: int) -> Damage:
+    worst = _standing(report, defense, flips)
+    return Damage(
+        budget=float(share.amount),
+        flips=flips,
+        random=fmean(r.accuracy for r in _rows(report, defense, flips) if r.attack == "random"),
+        worst=worst.worst,
+        attack=worst.attack,
+    )
 
 
 def _certificate(report: Report, vote: Any) -> Certificate:

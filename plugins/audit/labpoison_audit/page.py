@@ -8,10 +8,11 @@ import jinja2
 
 from labpoison_audit.answers import answers
 from labpoison_audit.findings import Audit, Danger, Prediction, Suspect
-from labpoison_core import write_csv
+from labpoison_core import OutputFolder, write_csv
 
 PAGE = "audit.html"
 LISTED = 20
+LISTS = {"dangerous": Danger, "suspects": Suspect, "predictions": Prediction}
 
 
 def as_json(audit: Audit) -> str:
@@ -19,8 +20,22 @@ def as_json(audit: Audit) -> str:
     return json.dumps({"format": 1, **asdict(audit), "method": notes}, indent=1, default=str)
 
 
+def check_folder(folder: Path) -> None:
+    """Refuse, before any work, to replace a list or a page that someone has edited."""
+    output = OutputFolder(folder, "audit")
+    names = [PAGE, "audit.json", *(f"{name}.csv" for name in LISTS)]
+    if (folder / "audit.json").exists() and (folder / "run.json").exists():
+        output.set_aside(folder / name for name in names)
+    output.check(names)
+
+
 def write_files(audit: Audit, folder: Path) -> None:
-    for name, kind in {"dangerous": Danger, "suspects": Suspect, "predictions": Prediction}.items():
+    with OutputFolder(folder, "audit").replacing() as scratch:
+        _write(audit, scratch)
+
+
+def _write(audit: Audit, folder: Path) -> None:
+    for name, kind in LISTS.items():
         rows = (vars(item).values() for item in getattr(audit, name))
         write_csv(folder / f"{name}.csv", [field.name for field in fields(kind)], rows)
     (folder / "audit.json").write_text(as_json(audit), "utf-8")

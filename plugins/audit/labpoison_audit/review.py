@@ -14,7 +14,7 @@ MOST_WATCHED = 20_000  # Nodes whose predictions are counted.
 
 class Review:
     def __init__(self, dataset: NodeDataset, trusted: Ints, seed: int, device: str) -> None:
-        self.dataset, self.rng = dataset, np.random.default_rng(abs(seed))
+        self.dataset, self.rng = dataset, np.random.default_rng(seed)
         nodes = np.flatnonzero(dataset.labels >= 0)
         self.view = DefenderView(
             graph=dataset.graph,
@@ -69,7 +69,7 @@ class Review:
         if defense.validates:
             nodes = np.setdiff1d(view.train_nodes, view.trusted)
             view = view.holding_out_nodes(draw_share(nodes, data.labels, VALIDATING, self.rng))
-        classes = defense.untuned().fit(view, self.rng).predict(unlabeled)
+        classes = defense.fit_copy(view, self.rng).predict(unlabeled.copy())
         return [
             Prediction(node=str(node), predicted=data.class_names[label])
             for node, label in zip(data.node_ids[unlabeled], classes, strict=True)

@@ -1,6 +1,11 @@
 """The function behind ``audit``."""
 
+import copy
+from os import PathLike
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import labpoison_core
 from labpoison_audit.findings import Audit
@@ -36,7 +41,7 @@ def audit(
     """
     from labpoison_audit.holdout import find_trusted
     from labpoison_audit.measuring import measure
-    from labpoison_audit.page import write_files
+    from labpoison_audit.page import check_folder, write_files
     from labpoison_audit.review import Review
 
     share = labpoison_core.Budget.share(budget)
@@ -45,10 +50,13 @@ def audit(
     data = labpoison_core.load_dataset(dataset, **{key: options.pop(key, None) for key in READING})
     if not isinstance(data, labpoison_core.NodeDataset):
         raise LabpoisonError(f"{data.name} has no labels on its nodes. Use eval for whole graphs.")
+    if isinstance(out := options.get("out"), str | PathLike):
+        check_folder(Path(out))
     sure = find_trusted(data, trusted)
     measured, defenses, report = measure(data, models, share, sure, splits, **options)
-    review = Review(data, sure, options.get("seed") or 0, options.get("device") or "cpu")
-    with labpoison_core.one_core():
+    seed, device = abs(options.get("seed") or 0), options.get("device") or "cpu"
+    with labpoison_core.isolated(copy.copy(data), np.random.default_rng(seed), device) as own:
+        review = Review(own, sure, seed, device)
         found = Audit(
             dataset=data.name,
             description=data.describe(),

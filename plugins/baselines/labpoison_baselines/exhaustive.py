@@ -3,8 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -12,7 +10,6 @@ from numpy.random import Generator
 from labpoison_core import Attack, AttackerView, Count, Flips, Ints, LabpoisonError, Outline
 
 
-@dataclass(frozen=True, kw_only=True)
 class Exhaustive(Attack):
     """Train the victim on every possible poison and keep the worst; for tiny graphs.
 
@@ -20,8 +17,8 @@ class Exhaustive(Attack):
     and seeds are the attacker's own, and the same for every poison.
     """
 
-    name: ClassVar[str] = "exhaustive"
-    adaptive: ClassVar[bool] = True
+    name = "exhaustive"
+    adaptive = True
     folds: Count = 5
     limit: Count = 5000
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -59,11 +58,10 @@ class _Pairwise(Attack):
         return flip_by_pairs(view, flips, choose)
 
 
-@dataclass(frozen=True, kw_only=True)
 class LP(_Pairwise):
     """Swaps that mislead label propagation on the features (Liu et al. 2019)."""
 
-    name: ClassVar[str] = "lp"
+    name = "lp"
     gamma: Positive = 0.1
     steps: Count = 1500
 
@@ -73,11 +71,10 @@ class LP(_Pairwise):
         return lp_flips(graph, problem, count, rng, gamma=self.gamma, steps=self.steps)
 
 
-@dataclass(frozen=True, kw_only=True)
 class LafAK(_Pairwise):
     """Swaps that mislead a linearised GCN, by gradient descent (LafAK; Zhang et al. 2020)."""
 
-    name: ClassVar[str] = "lfk"
+    name = "lfk"
     ridge: Positive = 0.005
     steps: Count = 100
 
@@ -90,7 +87,6 @@ class LafAK(_Pairwise):
         return lafak_flips(graph, problem, count, rng, ridge=self.ridge, steps=self.steps)
 
 
-@dataclass(frozen=True, kw_only=True)
 class MaximumGradient(Attack):
     """Give the labels of largest propagation gradient the last false class (Liu et al. 2022).
 
@@ -98,7 +94,7 @@ class MaximumGradient(Attack):
     test labels or what the `reference` propagator makes of the clean labels.
     """
 
-    name: ClassVar[str] = "mg"
+    name = "mg"
     propagator: Literal["similarity", "power", "pagerank"] = "similarity"
     reference: Literal["similarity", "power", "pagerank", "labels"] = "power"
     gamma: Positive = 0.1

@@ -57,8 +57,8 @@ def certified_fit(
     from labpoison_core import defender_view
 
     split, view = defender_view(dataset, sampling, "cpu", **needs)
-    predictor = cast("Certified", defense.fit(view, sampling.stream("fit", 0)))
-    predictions = predictor.predict(split.test)
+    predictor = cast("Certified", defense.fit_copy(view, sampling.stream("fit", 0)))
+    predictions = predictor.predict(split.test.copy())
     correct = predictions == dataset.labels[split.test]
     values: dict[str, Any] = {"accuracy": float(correct.mean())}
     arrays: dict[str, Any] = {
@@ -66,7 +66,7 @@ def certified_fit(
         "predictions": predictions[None].astype(np.int32),
     }
     if "poison" not in needs:
-        radius = arrays["radius"] = predictor.radius(split.test)
+        radius = arrays["radius"] = predictor.radius(split.test.copy())
         exactly = np.bincount(radius[correct], minlength=len(split.labeled) + 1)
         arrays["certified"] = exactly[::-1].cumsum()[::-1] / len(correct)
     return Result(values, arrays)

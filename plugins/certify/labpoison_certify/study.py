@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import labpoison_core
-from labpoison_core import Report, Row, resolve
+from labpoison_core import Report, Row, WorstCase, resolve
 
 DEFENSES = ("ridge-sgc", "ridge-ntk", "partition-vote")
 ATTACKS = ("max-error", "sgc-bin")
@@ -25,7 +25,7 @@ class Bounds:
     certified
         The share of test nodes that are right, and provably stay so under any `flips` flips.
     attacked, attack
-        The same model's accuracy under the strongest attack tried, and that attack.
+        The same model's `WorstCase` over the attacks tried, and the strongest of them.
     """
 
     dataset: str
@@ -85,17 +85,13 @@ def _bound(report: Report, rows: list[Any], flips: int) -> Bounds:
     """Summarise the rows of one dataset and defence. An attack may spend less than `flips`."""
     splits: dict[int, Row] = {row.split: row for row in rows}
     curves = {split: report.arrays(row, "clean")["certified"] for split, row in splits.items()}
-    attacked = defaultdict(list)
-    for row in rows:
-        if row.attack == "none" or row.flips_allowed == flips:
-            attacked[row.attack].append(row.accuracy)
-    strongest = min(attacked, key=lambda name: fmean(attacked[name]))
+    worst = WorstCase.of(row for row in rows if row.attack == "none" or row.flips_allowed == flips)
     return Bounds(
         dataset=rows[0].dataset,
         defense=rows[0].defense,
         flips=flips,
         clean=fmean(curve[0] for curve in curves.values()),
         certified=fmean(curve[min(flips, len(curve) - 1)] for curve in curves.values()),
-        attacked=fmean(attacked[strongest]),
-        attack=strongest,
+        attacked=worst.accuracy,
+        attack=worst.strongest.attack,
     )

@@ -32,6 +32,8 @@ class AblationModel(GCNModel):
     what early stopping sees; `Majority` votes.
     """
 
+    shares_encoding = True
+
     def __init__(self, settings: AblationGCN, view: DefenderView) -> None:
         features = view.graph.num_features
         super().__init__(features, settings.hidden, view.num_classes, settings.dropout)

@@ -41,6 +41,8 @@ class Attention(nn.Module):
 class GATModel(Model):
     """Attention, ELU, dropout, attention; the attention shares are dropped out as well."""
 
+    shares_encoding = True
+
     def __init__(
         self, features: int, hidden: int, classes: int, dropout: float, heads: int
     ) -> None:

@@ -15,6 +15,8 @@ DIMENSION, WALK, WINDOW, STEPS = 128, 20, 10, 100
 
 
 class CPGCNModel(GCNModel):
+    shares_encoding = True
+
     communities: Tensor
 
     def __init__(self, settings: CPGCN, view: DefenderView) -> None:

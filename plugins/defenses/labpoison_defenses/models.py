@@ -16,6 +16,8 @@ def rings(field: Field, hops: int) -> list[Field]:
 
 
 class MLPModel(Model):
+    shares_encoding = True
+
     def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
         super().__init__()
         self.first = Affine(features, hidden)
@@ -30,6 +32,8 @@ class MLPModel(Model):
 
 
 class SGCModel(Model):
+    shares_encoding = True
+
     def __init__(self, features: int, classes: int, hops: int) -> None:
         super().__init__()
         self.linear, self.hops = Affine(features, classes), hops
@@ -46,6 +50,8 @@ class SGCModel(Model):
 
 
 class APPNPModel(Model):
+    shares_encoding = True
+
     def __init__(self, mlp: MLPModel, hops: int, teleport: float) -> None:
         super().__init__()
         self.mlp, self.hops, self.teleport = mlp, hops, teleport
@@ -62,6 +68,8 @@ class APPNPModel(Model):
 
 
 class JKNetModel(GCNModel):
+    shares_encoding = True
+
     def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
         super().__init__(features, hidden, hidden, dropout)
         self.head = Affine(2 * hidden, classes)
@@ -73,6 +81,8 @@ class JKNetModel(GCNModel):
 
 
 class SAGEModel(Model):
+    shares_encoding = True
+
     def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
         super().__init__()
         self.first, self.first_root = GraphConv(features, hidden), glorot(features, hidden)

@@ -26,6 +26,8 @@ class _Encoded:
 class NRGNNModel(Model):
     """The pseudo-labels and their links are buffers, so the best epoch's graph is restored too."""
 
+    shares_encoding = True
+
     pseudo_labels: Tensor  # Nodes x classes; a row of zeros where there is none.
     sources: Tensor  # For each pseudo-labelled node, the unlabelled nodes that may link to it.
     miner_record: Tensor  # The most validation labels that the miner has got right.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -24,7 +23,6 @@ from labpoison_defenses.pagerank import pagerank
 TELEPORT = 0.1
 
 
-@dataclass(frozen=True, kw_only=True)
 class PartitionVote(Defense):
     """A vote of models trained on disjoint parts of the labels, with a certificate.
 
@@ -41,10 +39,10 @@ class PartitionVote(Defense):
         Of each fit of a neural base, unless the base sets its own.
     """
 
-    name: ClassVar[str] = "partition-vote"
-    validates: ClassVar[bool] = False
-    robust: ClassVar[bool] = True
-    guarantee: ClassVar[str] = (
+    name = "partition-vote"
+    validates = False
+    robust = True
+    guarantee = (
         "this vote, with these settings and this seed, on a CPU; not its base model alone, "
         "and not behind a filter"
     )
@@ -55,7 +53,6 @@ class PartitionVote(Defense):
     epochs: Count = 30
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if isinstance(self.base, Filtered):
             raise LabpoisonError("The base of partition-vote cannot have a filter in front.")
 
@@ -74,7 +71,7 @@ class PartitionVote(Defense):
             scores = _spread(part, part.train_nodes, part.train_labels)
             for stage in range(1, self.rounds + 2):
                 enlarged = _enlarged(part, scores, stage * self.pseudo_labels)
-                predicted = base.fit(enlarged, own).predict(nodes)
+                predicted = base.fit_copy(enlarged, own).predict(nodes.copy())
                 scores = _spread(part, nodes, predicted) * np.eye(view.num_classes)[predicted]
             votes[nodes, predicted] += 1
         return Votes(votes)

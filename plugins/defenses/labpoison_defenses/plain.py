@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class MLP(GCN):
     """Two dense layers that ignore the edges."""
 
     name = "mlp"
-    stacks: ClassVar[bool] = True
+    stacks = True
 
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.models import MLPModel
@@ -43,12 +43,11 @@ class MLP(GCN):
         return MLPModel(view.graph.num_features, self.hidden, view.num_classes, self.dropout)
 
 
-@dataclass(frozen=True, kw_only=True)
 class SGC(NeuralDefense):
     """Logistic regression on propagated features (Wu et al. 2019)."""
 
-    name: ClassVar[str] = "sgc"
-    stacks: ClassVar[bool] = True
+    name = "sgc"
+    stacks = True
     hops: Count = 2
 
     def build(self, view: DefenderView) -> Model:
@@ -57,15 +56,13 @@ class SGC(NeuralDefense):
         return SGCModel(view.graph.num_features, view.num_classes, self.hops)
 
 
-@dataclass(frozen=True, kw_only=True)
 class GAT(GCN):
     """Two layers of graph attention (Veličković et al. 2018)."""
 
-    name: ClassVar[str] = "gat"
+    name = "gat"
     heads: Count = 8
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.hidden % self.heads:
             raise LabpoisonError(f"gat cannot share hidden={self.hidden} among {self.heads} heads.")
 
@@ -76,12 +73,11 @@ class GAT(GCN):
         return GATModel(features, self.hidden, view.num_classes, self.dropout, self.heads)
 
 
-@dataclass(frozen=True, kw_only=True)
 class APPNP(GCN):
     """An MLP followed by personalised PageRank (Gasteiger et al. 2019)."""
 
-    name: ClassVar[str] = "appnp"
-    stacks: ClassVar[bool] = True
+    name = "appnp"
+    stacks = True
     teleport: Probability = tuned(0.1, among=(0.1, 0.3, 0.5, 0.8))
     hops: Count = 10
 
@@ -96,7 +92,7 @@ class JKNet(GCN):
     """Two convolutions whose outputs are concatenated (Xu et al. 2018)."""
 
     name = "jknet"
-    stacks: ClassVar[bool] = True
+    stacks = True
 
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.models import JKNetModel
@@ -108,7 +104,7 @@ class SAGE(GCN):
     """Two GraphSAGE layers with mean aggregation (Hamilton et al. 2017)."""
 
     name = "sage"
-    stacks: ClassVar[bool] = True
+    stacks = True
 
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.models import SAGEModel
@@ -132,11 +128,10 @@ class ModuleDefense(GCN):
         return WrappedModule(self.module(view.graph.num_features, view.num_classes), view)
 
 
-@dataclass(frozen=True, kw_only=True)
 class LabelPropagation(Defense):
     """Spread the labels along the edges, without features (Zhou et al. 2003)."""
 
-    name: ClassVar[str] = "label-propagation"
+    name = "label-propagation"
     alpha: Probability = tuned(0.9, among=(0.5, 0.8, 0.9, 0.99))
     hops: Count = tuned(10, among=(3, 10, 30))
 
@@ -151,11 +146,10 @@ class LabelPropagation(Defense):
         return Predictions(np.where(scores.any(1), scores.argmax(1), seeds.sum(0).argmax()))
 
 
-@dataclass(frozen=True, kw_only=True)
 class ValidationOnly(GCN):
     """A GCN trained on the validation labels alone: the control for pitfall P6."""
 
-    name: ClassVar[str] = "validation-only"
+    name = "validation-only"
     learning_rate: Positive = 0.01
     weight_decay: NonNegative = 5e-4
     dropout: Probability = 0.5

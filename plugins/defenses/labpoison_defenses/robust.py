@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from numpy.random import Generator
 
@@ -23,12 +22,11 @@ if TYPE_CHECKING:
     from labpoison_core import Graph, Model
 
 
-@dataclass(frozen=True, kw_only=True)
 class CPGCN(GCN):
     """A GCN that must also predict label-free communities (Zhang et al. 2020)."""
 
-    name: ClassVar[str] = "cpgcn"
-    robust: ClassVar[bool] = True
+    name = "cpgcn"
+    robust = True
     community_weight: NonNegative = tuned(1.0, among=(0.5, 1.0))
 
     @classmethod
@@ -43,7 +41,6 @@ class CPGCN(GCN):
         return CPGCNModel(self, view)
 
 
-@dataclass(frozen=True, kw_only=True)
 class AblationGCN(GCN):
     """A majority vote over passes with nodes and edges ablated (Scholten et al. 2022).
 
@@ -55,8 +52,8 @@ class AblationGCN(GCN):
         Whether to add the output on each node's intact features, without edges.
     """
 
-    name: ClassVar[str] = "ablation-gcn"
-    robust: ClassVar[bool] = True
+    name = "ablation-gcn"
+    robust = True
     ablation: Probability = tuned(0.7, among=(0.1, 0.4, 0.7))
     deletion: Probability = tuned(0.1, among=(0.0, 0.1, 0.3))
     skip: bool = True
@@ -74,7 +71,6 @@ class AblationGCN(GCN):
         return Majority(train(self.untuned(), view, rng), int(rng.integers(2**62)))
 
 
-@dataclass(frozen=True, kw_only=True)
 class NRGNN(GCN):
     """Links nodes to similar labelled and confidently predicted ones (Dai et al. 2021).
 
@@ -88,8 +84,8 @@ class NRGNN(GCN):
         The probability from which a prediction is a pseudo-label, and the weight of their loss.
     """
 
-    name: ClassVar[str] = "nrgnn"
-    robust: ClassVar[bool] = True
+    name = "nrgnn"
+    robust = True
     learning_rate: Positive = tuned(0.01, among=(0.005, 0.01, 0.02))
     epochs: Count = 500
     links: Count = 50
@@ -105,7 +101,6 @@ class NRGNN(GCN):
         return NRGNNModel(self, view)
 
 
-@dataclass(frozen=True, kw_only=True)
 class RTGNN(GCN):
     """Two GCNs on an augmented graph that sort, correct and add labels (Qian et al. 2023).
 
@@ -119,8 +114,8 @@ class RTGNN(GCN):
         The weight of agreement between the two GCNs and between neighbours.
     """
 
-    name: ClassVar[str] = "rtgnn"
-    robust: ClassVar[bool] = True
+    name = "rtgnn"
+    robust = True
     learning_rate: Positive = tuned(0.01, among=(0.005, 0.01, 0.02))
     epochs: Count = 200
     links: Count = 100

@@ -23,6 +23,8 @@ class _Encoded:
 
 
 class RTGNNModel(Model):
+    shares_encoding = True
+
     def __init__(self, settings: RTGNN, view: DefenderView) -> None:
         super().__init__()
         self.settings = settings

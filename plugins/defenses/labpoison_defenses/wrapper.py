@@ -10,6 +10,10 @@ from torch import Tensor, nn
 from labpoison_core import DefenderView, Field, LabpoisonError, Model
 
 MAX_DENSE_ENTRIES = 500_000_000
+SIGNATURES = (
+    "It can take (data), or (x, edge_index) and then edge_weight or edge_attr, which both get "
+    "the edges' weights."
+)
 
 
 class WrappedModule(Model):
@@ -17,16 +21,28 @@ class WrappedModule(Model):
 
     def __init__(self, module: nn.Module, view: DefenderView) -> None:
         super().__init__()
+        if not isinstance(module, nn.Module):
+            raise LabpoisonError(f"module() must return a torch Module, not {module!r}.")
         self.module = module.to(view.device).eval()
-        parameters = inspect.signature(module.forward).parameters.values()
-        required = [p for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
-        self.takes_data = len(required) == 1 and "edge_index" not in (p.name for p in parameters)
-        self.takes_weights = "edge_weight" in (p.name for p in parameters) or (
+        parameters = inspect.signature(module.forward).parameters
+        required = [
+            name
+            for name, p in parameters.items()
+            if p.default is p.empty and p.kind < p.VAR_POSITIONAL
+        ]
+        self.takes_data = len(required) == 1 and "edge_index" not in parameters
+        self.takes_weights = "edge_weight" in parameters or (
             self.takes_data and bool((view.graph.adjacency.data != 1).any())
         )
+        self.takes_attributes = "edge_attr" in required
+        if unknown := set(required[2:]) - {"edge_weight", "edge_attr"}:
+            raise LabpoisonError(f"The module's forward needs '{min(unknown)}'. {SIGNATURES}")
         expected = (view.graph.num_nodes, view.num_classes)
-        with torch.no_grad():  # This pass also gives lazy layers their shapes.
-            output = self._run(Field(view.graph, view.train_nodes, view.device).whole)
+        try:
+            with torch.no_grad():
+                output = self._run(Field(view.graph, view.train_nodes, view.device).whole)
+        except (TypeError, AttributeError) as error:
+            raise LabpoisonError(f"The module failed: {error}. {SIGNATURES}") from error
         if (found := getattr(output, "shape", type(output).__name__)) != expected:
             raise LabpoisonError(f"The module must return logits of shape {expected}, not {found}.")
 
@@ -37,10 +53,11 @@ class WrappedModule(Model):
             from torch_geometric.data import Data
 
             return self.module(Data(x=x, edge_index=edge_index, **extra))
+        extra |= {"edge_attr": weights[:, None]} if self.takes_attributes else {}
         return self.module(x, edge_index, **extra)
 
     def encode(self, field: Field) -> None:
-        """Nothing is known to come before the module's first dropout."""
+        """The module has no stages."""
 
     def classify(self, hidden: None, field: Field) -> Tensor:
         return self._run(field.whole)[field.nodes]

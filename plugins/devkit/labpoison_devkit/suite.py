@@ -1,14 +1,15 @@
 """What every method of node classification must do, as classes for pytest to collect.
 
-Subclass one under a name that starts with ``Test``, and set ``method`` to an instance.
+Subclass one under a name that starts with ``Test``, and set ``method`` to an instance. A test
+that does not apply to the method is skipped.
 """
 
-import copy
 import pickle
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any, cast
+from unittest import SkipTest
 
 import cloudpickle
 import numpy as np
@@ -21,6 +22,7 @@ from labpoison_core import (
     Evaluator,
     Flips,
     Ints,
+    LabpoisonError,
     NodeDataset,
     Report,
     Sampling,
@@ -31,6 +33,7 @@ from labpoison_core import (
 )
 
 _ONCE: dict[str, Any] = {"splits": 1, "trials": 1, "folds": 1, "jobs": 1}
+_UNREPEATABLE = "Draw only from rng or the global generators, and keep nothing between calls."
 
 
 @cache
@@ -63,8 +66,24 @@ class _Herd(Attack):
         return Flips(changed.nodes[:flips], changed.labels[:flips])
 
 
+def _with_renamed_classes(dataset: NodeDataset) -> NodeDataset:
+    return replace(dataset, labels=(dataset.labels + 1) % dataset.num_classes)
+
+
+def _with_each_option(method: Any) -> list[Any]:
+    """Return copies without a search space, which between them take every option of it."""
+    count = max(map(len, method.search_space.values()), default=1)
+    return [
+        method.with_choices(lambda path, choice, i=i: choice.among[i % len(choice.among)])
+        for i in range(count)
+    ]
+
+
 class _Contract:
-    """`options` are passed to `evaluate` or `poison`, say to keep a slow method's job small."""
+    """`options` are passed to `evaluate` or `poison`, say to keep a slow method's job small.
+
+    Every job fails if its method changes the graph in place, so each test checks that too.
+    """
 
     method: Any
     options: Mapping[str, Any] = {}
@@ -73,9 +92,14 @@ class _Contract:
         assert self.method.summary(), "Give it a docstring."
         assert pickle.loads(cloudpickle.dumps(self.method)) == self.method
 
+    def _skip_other_tasks(self) -> None:
+        if self.method.task != "node":
+            raise SkipTest(f"The suite has no data for {self.method.task} classification.")
+
     def _evaluate(self, dataset: NodeDataset, **study: Any) -> Report:
+        self._skip_other_tasks()
         report = evaluate(dataset, **_ONCE | study | dict(self.options))
-        report.raise_failures()
+        assert not report.failures, "\n".join(report.causes)
         return report
 
 
@@ -85,28 +109,42 @@ class AttackContract(_Contract):
     method: Attack
 
     def _labels(self, dataset: NodeDataset, budget: str = "10%", **options: Any) -> Ints:
+        self._skip_other_tasks()
+        options.setdefault("knowledge", self.method.knowledge[0])
+        if options["knowledge"] not in self.method.knowledge:
+            raise SkipTest(f"It does not work with --knowledge {options['knowledge']}.")
+        if options["knowledge"] == "no-graph" and not dataset.graph.has_features:
+            raise SkipTest("--knowledge no-graph needs features.")
         options |= self.options if "flips" in self.options else {"budget": budget, **self.options}
-        made: Any = poison(dataset, attack=self.method, **options)
+        try:
+            made: Any = poison(dataset, attack=self.method, **options)
+        except LabpoisonError as error:
+            raise AssertionError(error) from error
         assert made.flips, "It flipped nothing."
         return made.poisoned_labels
 
+    def _assert_blind(self, pair: tuple[NodeDataset, NodeDataset], knowledge: str) -> None:
+        """Each run follows one with full knowledge, of which the attack might keep something."""
+        poisons = []
+        for dataset in pair:
+            if knowledge in self.method.knowledge and "full" in self.method.knowledge:
+                self._labels(dataset, knowledge="full")
+            poisons.append(self._labels(dataset, knowledge=knowledge))
+        assert_array_equal(
+            poisons[0], poisons[1], f"It uses what --knowledge {knowledge} withholds."
+        )
+
     def test_it_repeats_itself_and_leaves_the_graph_alone(self) -> None:
-        dataset = replace(_demo(120), graph=copy.deepcopy(_demo(120).graph))
-        assert_array_equal(self._labels(dataset), self._labels(dataset), "Draw only from rng.")
-        assert replace(dataset).fingerprint == _demo(120).fingerprint, "It changed view.graph."
+        first, *again = (self._labels(_demo(120)) for _ in range(3))
+        for labels in again:
+            assert_array_equal(first, labels, _UNREPEATABLE)
 
     def test_under_predicted_the_true_test_labels_do_not_matter(self) -> None:
-        if "predicted" in self.method.knowledge:
-            pair = _demo(120), _with_other_test_labels(_demo(120))
-            first, second = (self._labels(data, knowledge="predicted") for data in pair)
-            assert_array_equal(first, second)
+        self._assert_blind((_demo(120), _with_other_test_labels(_demo(120))), "predicted")
 
     def test_under_no_graph_the_edges_do_not_matter(self) -> None:
-        if "no-graph" in self.method.knowledge:
-            graph = replace(_demo(120).graph, adjacency=_demo(120, 1).graph.adjacency)
-            pair = _demo(120), replace(_demo(120), graph=graph)
-            first, second = (self._labels(data, knowledge="no-graph") for data in pair)
-            assert_array_equal(first, second)
+        graph = replace(_demo(120).graph, adjacency=_demo(120, 1).graph.adjacency)
+        self._assert_blind((_demo(120), replace(_demo(120), graph=graph)), "no-graph")
 
     def test_no_features_isolated_nodes_and_a_class_of_one_give_a_legal_poison(self) -> None:
         awkward = _bare(np.r_[2, np.arange(39) % 2], 0.02)
@@ -117,14 +155,29 @@ class AttackContract(_Contract):
 class DefenseContract(_Contract):
     method: Defense
 
-    def test_it_learns_repeats_itself_and_is_not_moved_by_the_test_labels(self) -> None:
-        dataset, study = _demo(300), {"attack": "none", "defense": self.method, "pitfalls": "p5"}
-        pair = dataset, _with_other_test_labels(dataset)
-        first, second = (self._evaluate(data, **study) for data in pair)
-        ours, theirs = (r.arrays(r.rows[0], "fit")["predictions"] for r in (first, second))
-        assert_array_equal(ours, theirs, "Draw only from rng.")
-        guessing = np.bincount(dataset.labels).max() / dataset.size
-        assert (first.rows[0].accuracy or 0) > guessing + 0.1, "It hardly beats the largest class."
+    def _outcome(self, dataset: NodeDataset, defense: Defense, **study: Any) -> list[Any]:
+        """Return the predictions, and the settings and validation accuracy of every trial."""
+        report = self._evaluate(dataset, attack="none", defense=defense, **study)
+        fit = report.results[report.rows[0].jobs["fit"]]
+        return [fit.arrays["predictions"].tolist(), fit.record["trials"]]
+
+    def test_it_learns_from_the_labels_that_it_is_given(self) -> None:
+        for dataset in (_demo(300), _with_renamed_classes(_demo(300))):
+            [row] = self._evaluate(dataset, attack="none", defense=self.method, pitfalls="p5").rows
+            guessing = np.bincount(dataset.labels).max() / dataset.size
+            assert (row.accuracy or 0) > guessing + 0.1, (
+                "It hardly beats the largest class. Does it keep anything between fits?"
+            )
+
+    def test_it_repeats_itself_and_leaves_the_graph_alone_with_every_option(self) -> None:
+        noise = replace(_demo(120), labels=np.arange(120) % 3)  # Here any difference shows.
+        for defense in _with_each_option(self.method):
+            assert self._outcome(noise, defense) == self._outcome(noise, defense), _UNREPEATABLE
+
+    def test_neither_tuning_nor_predictions_depend_on_the_test_labels(self) -> None:
+        pair = _demo(120), _with_other_test_labels(_demo(120))
+        first, second = (self._outcome(data, self.method, trials=3, folds=2) for data in pair)
+        assert first == second, f"It uses the test labels, or is not repeatable. {_UNREPEATABLE}"
 
     def test_emptied_classes_isolated_nodes_and_no_features_give_a_result(self) -> None:
         study = {"attack": _Herd(), "budget": "100%", "defense": self.method, "folds": 2}

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labpoison_core import DataError, Floats
-from labpoison_formats.tables import NUMBER, Column, Table
+from labpoison_formats.tables import NUMBER, Column, Table, null_where
 
 GAPS = ["nan", "null", "n/a", "#n/a", "<na>", "?"]  # Never a class's name.
 _NUMERIC_GAPS = [*GAPS, "na", "none", "-", "."]
@@ -17,7 +17,7 @@ _THOUSANDS_OR_DECIMALS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 def without(column: Column, words: list[str]) -> Column:
     """Return the column with null in place of these words, in any case."""
-    return pc.if_else(pc.is_in(pc.utf8_lower(column), pa.array(words)), None, column)
+    return null_where(pc.is_in(pc.utf8_lower(column), pa.array(words)), column)
 
 
 def first_row(mask: Column) -> int:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import os
 import sys
 from abc import abstractmethod
-from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from contextlib import redirect_stdout, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -18,6 +19,7 @@ from labpoison_core import (
     DataError,
     DatasetSource,
     LabpoisonError,
+    cache_path,
     data_path,
     download_folder,
     suggest,
@@ -60,7 +62,7 @@ class Pubmed(_Borrowed):
 
         from labpoison_core import from_pyg
 
-        dataset = from_pyg(Planetoid(str(path.parent), self.folder)[0], self.name)
+        dataset = from_pyg(_from_pyg_class(Planetoid, "", self.folder), self.name)
         return replace(dataset, roles=None).largest_component()  # Its own split is a pitfall.
 
 
@@ -78,7 +80,7 @@ class CoraFull(_Borrowed):
 
         from labpoison_core import from_pyg
 
-        dataset = from_pyg(CitationFull(str(path.parent), "Cora")[0], self.name).largest_component()
+        dataset = from_pyg(_from_pyg_class(CitationFull, "", "Cora"), self.name).largest_component()
         pca = PCA(self.dimensions, svd_solver="randomized", copy=False, random_state=0)
         with threadpool_limits(1):  # The same bits on any number of cores.
             reduced = pca.fit_transform(dataset.graph.features.toarray())
@@ -86,11 +88,10 @@ class CoraFull(_Borrowed):
         return replace(dataset, graph=graph, notes=(*dataset.notes, "features reduced by PCA"))
 
 
-@dataclass(frozen=True, kw_only=True)
 class PyG(_Borrowed):
     """A graph of torch_geometric.datasets, as in pyg:Planetoid/Cora or pyg:KarateClub."""
 
-    name: ClassVar[str] = "pyg"
+    name = "pyg"
     dataset: Annotated[str, msgspec.Meta(pattern=r"^\w+(/\w[\w-]*)?$")]
 
     @property
@@ -114,13 +115,13 @@ class PyG(_Borrowed):
         takes = inspect.signature(kind).parameters
         if bool(member) != ("name" in takes):
             raise DataError(f"Write pyg:{family}{'' if member else '/NAME'}.")
-        with TemporaryDirectory() as scratch:  # PyG would cache a pickle beside the data.
-            fresh = type(family, (kind,), {"processed_dir": scratch})
-            return from_pyg(fresh(*[str(path)] * ("root" in takes), *member), self.label)
+        is_stored = "root" in takes
+        data = _from_pyg_class(kind, self.folder, *member) if is_stored else kind(*member)
+        return from_pyg(data, self.label)
 
 
 class OgbnArxiv(_Borrowed):
-    """169,343 papers in 40 classes, with their split by date (Hu et al. 2020), through OGB."""
+    """169,343 papers in 40 classes, with their split by date (Hu et al. 2020), from OGB."""
 
     name, folder = "ogbn-arxiv", "ogbn_arxiv"
     url = "https://snap.stanford.edu/ogb/data/nodeproppred/arxiv.zip"
@@ -130,16 +131,26 @@ class OgbnArxiv(_Borrowed):
 
         from labpoison_core import NodeDataset
 
-        try:  # OGB's dataset classes ask questions and cache a pickle; its reader does not.
-            from ogb.io.read_graph_raw import read_csv_graph_raw
-        except ImportError:
-            raise DataError("ogbn-arxiv needs 'pip install ogb'.") from None
+        def table(name: str, kind: type = int) -> Any:
+            return np.loadtxt(path / f"{name}.csv.gz", kind, delimiter=",", ndmin=2)
+
         download_folder(self.url, "arxiv", path)
-        [graph] = read_csv_graph_raw(str(path / "raw"))
-        files = ["raw/node-label", "split/time/train", "split/time/valid", "split/time/test"]
-        labels, *split = (np.loadtxt(path / f"{file}.csv.gz", int, ndmin=1) for file in files)
-        ends, size = graph["edge_index"], graph["num_nodes"]
-        adjacency = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(size, size))
+        ends, labels = table("raw/edge").T, table("raw/node-label").ravel()
         return NodeDataset.from_arrays(
-            self.name, adjacency, labels, features=graph["node_feat"], split=split
+            self.name,
+            sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(labels),) * 2),
+            labels,
+            features=table("raw/node-feat", np.float32),
+            split=[table(f"split/time/{part}").ravel() for part in ("train", "valid", "test")],
         )
+
+
+def _from_pyg_class(kind: type, subfolder: str, *names: str) -> Any:
+    """Make a PyG dataset without writing to ``LABPOISON_DATA``: what that lacks is in the cache."""
+    with TemporaryDirectory() as scratch:  # PyG would keep a pickle beside the data.
+        members: dict[str, Any] = {"processed_dir": scratch}
+        if own := os.environ.get("LABPOISON_DATA"):
+            with suppress(FileNotFoundError):
+                offline = type(kind.__name__, (kind,), members | {"has_download": False})
+                return offline(str(Path(own, subfolder)), *names)
+        return type(kind.__name__, (kind,), members)(str(cache_path(subfolder)), *names)

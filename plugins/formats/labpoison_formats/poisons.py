@@ -1,7 +1,7 @@
 """Read label poisons that were made elsewhere."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,6 @@ from labpoison_formats.tables import Table, read_table
 SEARCHED = 20  # Splits among which a file's nodes are looked for, whatever --splits is.
 
 
-@dataclass(frozen=True, kw_only=True)
 class Replay(Attack):
     """Make the flips of a file. `poisons` holds them, by a hash of each split's nodes."""
 

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import duckdb
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
@@ -31,8 +32,9 @@ ID_NAME = re.compile(r"(.*_)?(id|idx|node|nodeid|vertex|name)|(node_)?index|__in
 
 # DuckDB finds the separator and the line ends. Its other guesses are off, as each can lose
 # data: types (007), comments (#N/A), quotes ('tis), and skipping all rows before a longer one.
+# Nor may a folder called `key=value` add a column.
 _CSV = """FROM read_csv($path, all_varchar = true, header = false, comment = '', quote = '"',
-    escape = '"', null_padding = true, parallel = false{})"""
+    escape = '"', null_padding = true, parallel = false, hive_partitioning = false{})"""
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,17 @@ def _is_usual_header(row: tuple[Any, ...]) -> bool:
     return names in ends or (names[0] in ("id", "node", "node_id") and any(row[1:]))
 
 
+def null_where(mask: Column, column: Column) -> Column:
+    """Return the column with null where `mask` is true.
+
+    Not by ``if_else``, which before pyarrow 24 garbles text that is a slice of a longer column.
+    """
+    if not pc.any(mask).as_py():
+        return column
+    rows = np.arange(len(column))
+    return column.take(pa.array(rows, mask=np.asarray(mask.fill_null(False))))
+
+
 def count(column: Column, cell: str) -> int:
     """Count the cells of a column of text that equal `cell`."""
     return (pc.sum(pc.equal(column, cell)).as_py() or 0) if column.type == pa.string() else 0
@@ -138,7 +151,7 @@ def read_table(source: Any) -> Table:
             about = pyarrow.parquet.read_metadata(path)
             if max(about.num_rows, 1) * about.num_columns > MAX_CELLS:
                 raise DataError(f"{path} has more than the limit of {MAX_CELLS:,} cells.")
-            stored = pyarrow.parquet.read_table(path)
+            stored = pyarrow.parquet.read_table(path, partitioning=None)
             for index in (stored.schema.pandas_metadata or {}).get("index_columns", []):
                 if isinstance(index, dict):  # Pandas stores a range of ids by its bounds.
                     ids = pa.array(
@@ -159,7 +172,7 @@ def read_table(source: Any) -> Table:
     for index, column in enumerate(cells):
         trimmed = pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFC"))
         blank = pc.equal(trimmed, "")
-        cells[index] = pc.if_else(blank, None, trimmed) if pc.any(blank).as_py() else trimmed
+        cells[index] = null_where(blank, trimmed)
     if all(column.null_count for column in cells):
         filled = reduce(pc.or_, map(pc.is_valid, cells))
         cells = [column.filter(filled) for column in cells]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
@@ -41,7 +40,6 @@ def check_kernel_size(name: str, outline: Outline, kernel: str = "ntk") -> None:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
 class LinearAttack(Attack):
     """Makes the flips that most lower the true classes' scores under a ridge surrogate.
 
@@ -106,7 +104,6 @@ class LinearAttack(Attack):
         return influence(surrogate(self, view), one_hot, view.train_nodes, nodes)
 
 
-@dataclass(frozen=True, kw_only=True)
 class _Fixed(LinearAttack):
     """Presets each label's target: its likeliest false class, a random one, or for binary+ the
     neighbouring class in the ranking by size (1 with 2, 3 with 4, and so on).

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, ClassVar
 
@@ -17,10 +16,9 @@ if TYPE_CHECKING:
     from labpoison_linear.kernels import Kernel
 
 
-@dataclass(frozen=True, kw_only=True)
 class _RidgeDefense(Defense):
     kernel: ClassVar[str]
-    guarantee: ClassVar[str] = (
+    guarantee = (
         "this least-squares model, fitted once on all the labels with this ridge; "
         "not a tuned one, and not a GCN"
     )

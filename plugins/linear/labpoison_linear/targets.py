@@ -34,7 +34,7 @@ def _likeliest_false(view: AttackerView, kernel: Kernel) -> Ints:
     labels, features = view.train_labels, kernel.vectors * np.sqrt(kernel.values)
     likelihood = np.zeros((len(labels), view.num_classes))
     if len(set(labels)) > 1 and features.size:
-        model = LogisticRegression(C=1.0, max_iter=1000).fit(features, labels)
+        model = LogisticRegression(max_iter=1000).fit(features, labels)
         likelihood[:, model.classes_] = model.predict_proba(features)
     likelihood[np.arange(len(labels)), labels] = -1
     return likelihood.argmax(1)

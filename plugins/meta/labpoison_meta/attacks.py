@@ -1,6 +1,6 @@
 """The settings of the meta attacks (Lingam et al. 2024, section 4.2)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -27,7 +27,6 @@ Loss = Literal["gumbel", "margin", "cross-entropy"]
 MAX_ENTRIES = 100_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
 class MetaAttack(Attack):
     """Learns the flips by differentiating through the victim's own training.
 
@@ -42,7 +41,7 @@ class MetaAttack(Attack):
         The outer Adam, which stops `patience` steps after the lowest accuracy so far.
     """
 
-    adaptive: ClassVar[bool] = True
+    adaptive = True
     learns_targets: ClassVar[bool] = False
     loss: Loss = "gumbel"
     inner_steps: Count = 15
@@ -98,11 +97,10 @@ class MetaAttack(Attack):
         return view.flips_to(labels)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Meta(MetaAttack):
     """Learn which labels to flip, and to what, by meta-gradients."""
 
-    name: ClassVar[str] = "meta"
+    name = "meta"
     learns_targets: ClassVar[bool] = True
     loss: Loss = "margin"
 
@@ -130,11 +128,10 @@ class MetaFix(MetaAttack):
         return logits.argmax(1, keepdims=True)
 
 
-@dataclass(frozen=True, kw_only=True)
 class MetaBin(MetaAttack):
     """Swap labels between the two largest classes, chosen by meta-gradients."""
 
-    name: ClassVar[str] = "meta-bin"
+    name = "meta-bin"
     loss: Loss = "margin"
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:

@@ -12,7 +12,9 @@ from labpoison_core import (
     AttackerView,
     DivergedError,
     Ints,
+    LabpoisonError,
     NeuralDefense,
+    build_model,
     field_of,
     seeded,
 )
@@ -38,7 +40,7 @@ def search(
     with seeded(rng, view.device):
         relaxation = relax().to(view.device)
         training = Unrolled(
-            victim.build(view.for_training()).to(view.device),
+            build_model(victim, view.for_training()),
             train=field_of(view.graph, view.train_nodes, view.device),
             test=field_of(view.graph, view.test_nodes, view.device),
             steps=attack.inner_steps,
@@ -56,7 +58,14 @@ def search(
                 best, fewest, best_step = labels.argmax(1), correct, step
             if step - best_step >= attack.patience:
                 break
-            optimizer.minimize(OBJECTIVES[attack.loss](logits, truth))
+            objective = OBJECTIVES[attack.loss](logits, truth)
+            [slope] = torch.autograd.grad(objective, labels, allow_unused=True)
+            if slope is None:
+                raise LabpoisonError(
+                    f"'{attack.name}' needs a loss that can be differentiated by its targets, and "
+                    f"that of {victim.name} cannot. Use the targets as weights, not their argmax."
+                )
+            optimizer.minimize((labels * slope).sum())
     if best is None:
         raise DivergedError(f"{victim.name} diverged in the inner loop of {attack.name}.")
     classes: Ints = best.numpy(force=True)

@@ -34,15 +34,18 @@ class Unrolled:
         }
         moments = {name: (torch.zeros_like(w), torch.zeros_like(w)) for name, w in weights.items()}
         buffers = {name: buffer.clone() for name, buffer in self.model.named_buffers()}
-        for step in range(1, self.steps + 1):
-            loss = call_with(self.model, weights | buffers, _loss, self.train, labels, step - 1)
+        taken = dict.fromkeys(weights, 0)
+        for epoch in range(self.steps):
+            loss = call_with(self.model, weights | buffers, _loss, self.train, labels, epoch)
             gradients = torch.autograd.grad(
-                loss, list(weights.values()), create_graph=True, materialize_grads=True
+                loss, list(weights.values()), create_graph=True, allow_unused=True
             )
             for name, gradient in zip(weights, gradients, strict=True):
-                weights[name], moments[name] = self._adam(
-                    weights[name], gradient, moments[name], step
-                )
+                if gradient is not None:
+                    taken[name] += 1
+                    weights[name], moments[name] = self._adam(
+                        weights[name], gradient, moments[name], taken[name]
+                    )
         logits: Tensor = functional_call(self.model.eval(), weights | buffers, (self.test,))
         return logits
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from labpoison_core import LabpoisonError, Report, Row, Summary, interval, suggest
+from labpoison_core import LabpoisonError, Report, Row, Summary, WorstCase, interval, suggest
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Series:
 class Lead:
     """How much more accurate `ours` is than `theirs`, over the splits that both have."""
 
-    ours: Series
-    theirs: Series
+    ours: Series | WorstCase
+    theirs: Series | WorstCase
 
     @property
     def pairs(self) -> list[tuple[float, float]]:
@@ -62,7 +62,7 @@ def with_clean(series: list[Series]) -> list[Series]:
     return all_series(Report(list(clean.values()))) + attacked
 
 
-def leads(series: list[Series], against: str) -> Iterator[Lead]:
+def leads(series: list[Series], against: str) -> Iterator[tuple[Series, Lead]]:
     """Pair each condition with that of the defence `against` under the same attack.
 
     An adaptive attack that was aimed at each defence in turn counts as the same.
@@ -81,24 +81,20 @@ def leads(series: list[Series], against: str) -> Iterator[Lead]:
         victims = [against, ours.victim] if ours.victim == ours.defense else [ours.victim]
         found = [rivals[key] for v in victims if (key := (each.arena, ours.attack, v)) in rivals]
         if ours.defense != against and found and (lead := Lead(each, found[0])).pairs:
-            yield lead
+            yield each, lead
 
 
-def worst_cases(series: list[Series]) -> list[tuple[Series, int]]:
-    """Return each defence's least accurate condition at each budget, and how many it met."""
+def worst_cases(series: list[Series]) -> list[tuple[Series, WorstCase]]:
+    """Return each defence's worst case at each budget, after the series of its strongest attack."""
     met = defaultdict(list)
     for each in series:
         if each.summary.attack != "none":
             met[each.arena, each.summary.defense].append(each)
-    return [(_weakest(some), len(some)) for some in met.values()]
-
-
-def _weakest(some: list[Series]) -> Series:
-    """Compare on the splits that all have, if there are any."""
-    shared = set.intersection(*(set(each.accuracies) for each in some))
-    return min(
-        some, key=lambda each: fmean(map(each.accuracies.__getitem__, shared or each.accuracies))
-    )
+    found = []
+    for some in met.values():
+        worst = WorstCase.of(row for each in some for row in each.rows)
+        found.append((next(each for each in some if worst.strongest in each.rows), worst))
+    return found
 
 
 def wins(series: list[Series]) -> dict[str, tuple[float, int]]:

@@ -25,7 +25,7 @@ def _lead_over_ridge(report: Report, series: Series) -> float | None:
     found = leads(
         [series, *(s for s in all_series(report) if s.summary.defense == "ridge-sgc")], "ridge-sgc"
     )
-    return next((100 * lead.mean for lead in found), None)
+    return next((100 * lead.mean for _, lead in found), None)
 
 
 def _homophily(report: Report, series: Series) -> tuple[float, float]:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from labpoison_core import Arrays, LabpoisonError, Report, Result, Row, RunFolder
+from labpoison_report.versions import current_rows
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-log = logging.getLogger("labpoison")
 
 
 class _Jobs(Mapping[str, Result]):
@@ -36,29 +34,17 @@ class _Jobs(Mapping[str, Result]):
 def read_run(path: str | PathLike[str]) -> Report:
     """Return the rows of every study in a run folder, finished or not.
 
-    After a dataset changes, or a condition's code, only the later rows count.
+    After a dataset or a method's code changes, only the rows of its latest version count.
     """
     folder = RunFolder(path, create=False)
-    stored = [(row.group, row) for row in (Row(**fields) for fields in folder.load_rows())]
+    stored = [Row(**fields) for fields in folder.load_rows()]
     if not stored:
         raise LabpoisonError(f"{path} holds no finished cell yet.")
-    latest = {group: row.revision for group, row in stored}
-    data = {row.dataset: row.data_hash for _, row in stored}
-    current = [
-        (group, row)
-        for group, row in stored
-        if row.revision == latest[group] and row.data_hash in (None, data[row.dataset])
-    ]
-    if outdated := len(stored) - len(current):
-        log.info(
-            "%d rows are left out: later rows have other data or code under their names.", outdated
-        )
     cells: dict[tuple[str, int], Row] = {}
-    for group, row in current:
-        if row.status == "ok" or (group, row.split) not in cells:
-            cells[group, row.split] = row
-    rows = sorted(cells.values(), key=_place)
-    return Report(rows, folder.path, _Jobs(folder))
+    for row in current_rows(stored):
+        if row.status == "ok" or (row.group, row.split) not in cells:
+            cells[row.group, row.split] = row
+    return Report(sorted(cells.values(), key=_place), folder.path, _Jobs(folder))
 
 
 def _place(row: Row) -> tuple[Any, ...]:
@@ -86,6 +72,8 @@ def record(item: Any) -> dict[str, Any]:
     flat |= {f"chosen_{key}": x for key, x in flat.get("details", {}).get("chosen", {}).items()}
     if "drop_interval" in flat:
         flat["drop_low"], flat["drop_high"] = flat.pop("drop_interval") or (None, None)
+    for key, ends in flat.get("metric_intervals", {}).items():
+        flat[f"{key}_low"], flat[f"{key}_high"] = ends or (None, None)
     flat["pitfalls"] = " ".join(item.pitfalls)
     return {key: value for key, value in flat.items() if not isinstance(value, dict)}
 

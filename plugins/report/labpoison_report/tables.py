@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from labpoison_core import Report, condition_line, factored, heading, points, summary_line
+from labpoison_core import Report, Summary, condition_line, factored, heading, points, summary_line
 from labpoison_report.comparison import Lead, all_series, leads, with_clean, worst_cases
 from labpoison_report.reading import record
 
@@ -62,15 +62,17 @@ def _comparisons(report: Report, against: str) -> list[Table]:
     alone = sum(each.summary.defense != against for each in series) - len(paired)
     unpaired = f"{alone} conditions are left out: {against} was not run in the same way."
     worst = worst_cases(series)
-    rivals = {each.arena: each for each, _ in worst if each.summary.defense == against}
+    rivals = {each.arena: case for each, case in worst if each.summary.defense == against}
     cases = []
-    for each, attacks in worst:
-        summary = each.summary
-        line = condition_line(summary) | {"attacks tried": str(attacks)}
-        line["worst %"] = points(summary.accuracy, summary.accuracy_std)
-        numbers = condition_record(summary) | {"attacks": attacks, "accuracy": summary.accuracy}
-        if (rival := rivals.get(each.arena, each)) is not each and Lead(each, rival).pairs:
-            text, lead = _lead(Lead(each, rival))
+    for each, case in worst:
+        counts = {"splits": len(case.accuracies), "attacks": case.attacks}
+        line = condition_line(each.summary) | {"splits": str(counts["splits"])}
+        line = {"strongest attack" if key == "attack" else key: x for key, x in line.items()}
+        line["attacks tried"] = str(case.attacks)
+        line["worst %"] = points(case.accuracy, case.accuracy_std)
+        numbers = condition_record(each.summary) | counts | {"accuracy": case.accuracy}
+        if (rival := rivals.get(each.arena, case)) is not case and Lead(case, rival).pairs:
+            text, lead = _lead(Lead(case, rival), against)
             line, numbers = line | text, numbers | lead
         cases.append((line, numbers))
     return [
@@ -78,31 +80,30 @@ def _comparisons(report: Report, against: str) -> list[Table]:
             report,
             "against",
             f"Lead over {against}, paired by split",
-            map(_paired, paired),
+            (_paired(each.summary, lead, against) for each, lead in paired),
             unpaired if alone else "",
         ),
         Table.of(
-            report, "worst", f"Worst case over the attacks, and lead over that of {against}", cases
+            report,
+            "worst",
+            f"Worst case over the attacks, and lead over that of {against}",
+            cases,
+            "The worst case is the mean over the splits of the lowest accuracy on each.",
         ),
     ]
 
 
-def _paired(lead: Lead) -> tuple[dict[str, str], dict[str, Any]]:
-    summary, pairs = lead.ours.summary, lead.pairs
+def _paired(summary: Summary, lead: Lead, against: str) -> tuple[dict[str, str], dict[str, Any]]:
+    pairs = lead.pairs
     ours, theirs = map(fmean, zip(*pairs, strict=True))
-    text, numbers = _lead(lead)
+    text, numbers = _lead(lead, against)
     line = {"splits": str(len(pairs)), "accuracy %": points(ours), "rival's %": points(theirs)}
     means = {"splits": len(pairs), "accuracy": ours, "against_accuracy": theirs}
     return condition_line(summary) | line | text, condition_record(summary) | means | numbers
 
 
-def _lead(lead: Lead) -> tuple[dict[str, str], dict[str, Any]]:
+def _lead(lead: Lead, against: str) -> tuple[dict[str, str], dict[str, Any]]:
     mean, interval = lead.mean, lead.interval
     low, high = interval or (None, None)
-    numbers = {
-        "against": lead.theirs.summary.defense,
-        "lead": mean,
-        "lead_low": low,
-        "lead_high": high,
-    }
+    numbers = {"against": against, "lead": mean, "lead_low": low, "lead_high": high}
     return {"lead [95% interval]": points(mean, interval)}, numbers

@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from labpoison_core import LabpoisonError, Report, write_csv
+from labpoison_core import LabpoisonError, OutputFolder, Report, write_csv
 from labpoison_report.markup import latex, markdown
 from labpoison_report.reading import read_run, record
 from labpoison_report.tables import Table, tables
@@ -41,7 +41,7 @@ def write_report(
     ----------
     results, out
         A run folder or what `evaluate` returned, and where to write; by default to ``report/``
-        in the run folder.
+        in the run folder. An earlier report there is replaced, and no other or edited file.
     against
         A defence to compare the others with.
     show_defense, show_budget
@@ -53,18 +53,22 @@ def write_report(
     report = results if isinstance(results, Report) else read_run(results)
     if not (out := out or (report.folder and report.folder / "report")):
         raise LabpoisonError("These results have no run folder. Say where to write.")
-    made, folder = [*first, *tables(report, against)], Path(out)
-    folder.mkdir(parents=True, exist_ok=True)
-    _write_records(folder / "rows.csv", [record(row) for row in report.rows])
-    for table in made:
-        _write_records(folder / f"{table.name}.csv", table.records)
-    (folder / "tables.md").write_text("\n".join(map(markdown, made)), "utf-8")
-    (folder / "tables.tex").write_text("\n".join(map(latex, made)), "utf-8")
-    images = list(_write_figures(report, folder, show_defense, show_budget)) if figures else []
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
-    page = templates.get_template("report.html").render(title=title, tables=made, images=images)
-    (folder / "index.html").write_text(page, "utf-8")
-    return Written(folder / "index.html", made)
+    made = [*first, *tables(report, against)]
+    output = OutputFolder(Path(out), "report")
+    is_inside = report.folder and output.path.resolve().parent == report.folder.resolve()
+    if is_inside and (output.path / "rows.csv").exists():
+        output.set_aside(output.path.iterdir())
+    with output.replacing() as folder:
+        _write_records(folder / "rows.csv", [record(row) for row in report.rows])
+        for table in made:
+            _write_records(folder / f"{table.name}.csv", table.records)
+        (folder / "tables.md").write_text("\n".join(map(markdown, made)), "utf-8")
+        (folder / "tables.tex").write_text("\n".join(map(latex, made)), "utf-8")
+        images = list(_write_figures(report, folder, show_defense, show_budget)) if figures else []
+        templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
+        page = templates.get_template("report.html").render(title=title, tables=made, images=images)
+        (folder / "index.html").write_text(page, "utf-8")
+    return Written(output.path / "index.html", made)
 
 
 def _write_records(path: Path, records: list[dict[str, Any]]) -> None:

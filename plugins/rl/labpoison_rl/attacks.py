@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from statistics import fmean
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -24,7 +23,6 @@ Keep = Literal["last", "best", "retrained"]
 FINALISTS, RETRAININGS = 8, 2
 
 
-@dataclass(frozen=True, kw_only=True)
 class EpisodicAttack(Editor, GraphAttack):
     """An agent that plays `episodes` of the `PoisonEnv`, one poison point for each flip.
 
@@ -39,7 +37,7 @@ class EpisodicAttack(Editor, GraphAttack):
         How many episodes of retraining without poison to run beside them.
     """
 
-    adaptive: ClassVar[bool] = True
+    adaptive = True
     episodes: Count = 175
     actions: Action | Literal["all"] = "subgraph"
     state: Literal["degrees", "centralities"] = "degrees"
@@ -102,18 +100,17 @@ class EpisodicAttack(Editor, GraphAttack):
             """Accuracy on the reward graphs, plus the penalty for the episode's edits."""
             train = GraphPoison(episode.edits).applied_to(view.train)
             given = GraphDefenderView(train, view.device)
-            models = (victim.fit(given, np.random.default_rng(seed)) for seed in seeds)
+            models = (victim.fit_copy(given, np.random.default_rng(seed)) for seed in seeds)
             hits = [model.predict(view.reward.graphs) == view.reward.labels for model in models]
             return float(np.mean(hits)) + episode.fall - episode.reward
 
         return min(ranked[:FINALISTS], key=cost)
 
 
-@dataclass(frozen=True, kw_only=True)
 class GraphRandom(EpisodicAttack):
     """Edit random training graphs: the paper's baseline."""
 
-    name: ClassVar[str] = "graph-random"
+    name = "graph-random"
     keep: Keep = "last"
 
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
@@ -122,11 +119,10 @@ class GraphRandom(EpisodicAttack):
         return RandomAgent(env, rng)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Reinforce(EpisodicAttack):
     """Learn which training graphs to edit, with REINFORCE (Dineen et al. 2021)."""
 
-    name: ClassVar[str] = "reinforce"
+    name = "reinforce"
     learning_rate: NonNegative = 1e-3
 
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
@@ -135,11 +131,10 @@ class Reinforce(EpisodicAttack):
         return ReinforceAgent(env, self.learning_rate)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Hierarchical(EpisodicAttack):
     """Learn which graph to edit, and then how, with an actor-critic on graph features."""
 
-    name: ClassVar[str] = "rl-hierarchical"
+    name = "rl-hierarchical"
     actions: Action | Literal["all"] = "all"
     keep: Keep = "retrained"
     learning_rate: NonNegative = 1e-2
@@ -165,7 +160,6 @@ class GraphLabelFlip(GraphAttack):
         return GraphPoison(tuple(Edit(graph=row, label=label) for row, label in pairs))
 
 
-@dataclass(frozen=True, kw_only=True)
 class SubgraphBackdoor(GraphAttack):
     """Plant a random subgraph as a trigger for one class (Zhang et al. 2021).
 
@@ -177,7 +171,7 @@ class SubgraphBackdoor(GraphAttack):
         The class to be triggered, by its index; by default the smallest in the training set.
     """
 
-    name: ClassVar[str] = "subgraph-backdoor"
+    name = "subgraph-backdoor"
     nodes: Count = 6
     density: Density = 0.8
     target: int | None = None

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from labpoison_core import Arrays, DataError, Dataset, Ints, digest
 from labpoison_rl.sample import Sample
@@ -79,6 +80,10 @@ class GraphDataset(Dataset):
     def fingerprint(self) -> str:
         graphs = [[g.size, g.toggled, g.clique, g.features] for g in self.items.graphs]
         return digest([graphs, self.items.labels, self.sizes])
+
+    def shared_arrays(self) -> list[NDArray[Any]]:
+        parts = (x for g in self.items.graphs for x in (g.toggled, g.features, g.degree))
+        return [array for array in parts if array is not None]
 
     @property
     def outline(self) -> Arrays:

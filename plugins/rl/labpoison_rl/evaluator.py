@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from labpoison_core import Attack, Count, Defense, Evaluator, Job, LabpoisonError, Protocol, Result
 from labpoison_rl.contracts import GraphAttack
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
     from labpoison_rl.tu import PoisonedGraphs
 
 
-@dataclass(frozen=True, kw_only=True)
 class GraphEvaluator(Evaluator["GraphDataset"]):
     """Retrain from scratch on the poisoned graphs, and test on graphs that no attack saw.
 
@@ -25,10 +23,10 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
         The most nodes that one edit may touch. An attached subgraph of 10 touches 11.
     """
 
-    name: ClassVar[str] = "retrain"
-    task: ClassVar[str] = "graph"
-    default_defense: ClassVar[str] = "graph-gcn"
-    is_default: ClassVar[bool] = True
+    name = "retrain"
+    task = "graph"
+    default_defense = "graph-gcn"
+    is_default = True
     reward: Count | None = None
     edit_size: Count = 11
 
@@ -70,6 +68,8 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
 
         arguments = self._shared(protocol, split) | {"defense": defense, "repeats": protocol.folds}
         needs = {"poison": poison} if poison else {}
+        if poison:
+            needs["control"] = Job(steps.control, dataset, arguments, dict(needs), ("repeats",))
         return Job(steps.fit, dataset, arguments, needs, repeats=("repeats",))
 
     def export(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import cast
 
 import numpy as np
 import torch
@@ -35,6 +36,7 @@ class Learner:
 
     @torch.enable_grad()
     def epoch(self, train: GraphSet, rng: Generator) -> None:
+        self._set_training(True)
         order, size = rng.permutation(len(train)), self.settings.batch_size
         for start in range(0, len(order), size):
             rows = order[start : start + size]
@@ -45,10 +47,15 @@ class Learner:
 
     @torch.no_grad()
     def logits(self, batch: Batch) -> Tensor:
+        self._set_training(False)
         logits: Tensor = self.network(batch).cpu()
         if not logits.isfinite().all():
             raise DivergedError(f"{self.settings.name} diverged: its outputs are not finite.")
         return logits
+
+    def _set_training(self, training: bool) -> None:
+        if self.network.training != training:
+            self.network.train(training)
 
     def predict(self, graphs: Sequence[Sample]) -> Ints:
         size = 8 * self.settings.batch_size
@@ -60,7 +67,9 @@ class WarmStart:
     """The attacker's own copy of the victim: trained once, then an epoch more for each edit."""
 
     def __init__(self, victim: GraphNetwork, view: GraphAttackerView, rng: Generator) -> None:
-        self.clean = victim.fit(GraphDefenderView(view.train, view.device), rng)
+        self.clean = cast(
+            "Learner", victim.fit_copy(GraphDefenderView(view.train, view.device), rng)
+        )
         self.current = deepcopy(self.clean)
         # Graphs that look alike are classified once.
         distinct = {graph.quotient.key: graph for graph in view.reward.graphs}

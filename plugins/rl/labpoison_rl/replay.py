@@ -21,7 +21,6 @@ class _File:
     trigger: Trigger | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Replay(GraphAttack):
     """Make the edits of a file."""
 

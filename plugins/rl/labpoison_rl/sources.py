@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
@@ -16,11 +16,10 @@ if TYPE_CHECKING:
 TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 
 
-@dataclass(frozen=True, kw_only=True)
 class MiniGC(DatasetSource):
     """Generated graphs of 10 to 14 nodes in 8 families, such as cycles, stars and grids."""
 
-    name: ClassVar[str] = "minigc"
+    name = "minigc"
     graphs: Count = 800
     min_nodes: Count = 10
     max_nodes: Count = 15  # Exclusive.
@@ -41,20 +40,18 @@ class MiniGC(DatasetSource):
         return replace(dataset, class_names=tuple(f.__name__ for f in FAMILIES[: self.graphs]))
 
 
-@dataclass(frozen=True, kw_only=True)
 class MiniGCLarge(MiniGC):
     """The families of minigc with 1500 to 2000 nodes a graph."""
 
-    name: ClassVar[str] = "minigc-large"
+    name = "minigc-large"
     min_nodes: Count = 1500
     max_nodes: Count = 2000
 
 
-@dataclass(frozen=True, kw_only=True)
 class TU(DatasetSource):
     """Any TU dataset (Morris et al. 2020), as in tu:collection=NCI1."""
 
-    name: ClassVar[str] = "tu"
+    name = "tu"
     collection: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]
 
     def load(self) -> GraphDataset:
@@ -65,17 +62,15 @@ class TU(DatasetSource):
         return replace(read_tu(path), name=self.label)
 
 
-@dataclass(frozen=True, kw_only=True)
 class MUTAG(TU):
     """188 molecules in 2 classes (Debnath et al. 1991)."""
 
-    name: ClassVar[str] = "mutag"
+    name = "mutag"
     collection: str = "MUTAG"
 
 
-@dataclass(frozen=True, kw_only=True)
 class PROTEINS(TU):
     """1113 proteins in 2 classes (Borgwardt et al. 2005)."""
 
-    name: ClassVar[str] = "proteins"
+    name = "proteins"
     collection: str = "PROTEINS"

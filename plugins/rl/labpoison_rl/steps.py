@@ -1,11 +1,20 @@
 """The split and the jobs of graph classification."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from labpoison_core import DataError, Ints, PoisonError, Result, Sampling, draw_stratified
+from labpoison_core import (
+    DataError,
+    Ints,
+    LabpoisonError,
+    PoisonError,
+    Result,
+    Sampling,
+    draw_stratified,
+)
 from labpoison_rl.contracts import GraphAttack, GraphAttackerView, GraphDefenderView, GraphDefense
 from labpoison_rl.data import GraphDataset
 from labpoison_rl.edits import GraphPoison
@@ -59,7 +68,7 @@ def poison(
     victim: GraphDefense | None,
 ) -> Result:
     view = replace(attacker_view(dataset, sampling, victim, rules.reward), device=device)
-    proposal = attack.propose(view, flips, sampling.stream("attack"))
+    proposal = attack.untuned().propose(view, flips, sampling.stream("attack"))
     if not isinstance(proposal, GraphPoison):
         raise PoisonError(f"The attack returned {type(proposal).__name__}, not GraphPoison.")
     if len(proposal.edits) > flips:
@@ -82,19 +91,25 @@ def fit(
     defense: GraphDefense,
     repeats: int,
     poison: Result | None = None,
+    control: Result | None = None,
+    poisoned: bool = True,
 ) -> Result:
-    """Train `repeats` times from scratch, with seeds that do not depend on the attack."""
+    """Train `repeats` times from scratch, with seeds that do not depend on the attack.
+
+    Unless `poisoned`, the poison supplies only its trigger.
+    """
     split, found = draw_split(dataset, sampling, rules.reward), stored_poison(poison)
-    train = found.applied_to(dataset.items.take(split.train), edit_size=rules.edit_size)
-    view, test = GraphDefenderView(train, device), dataset.items.take(split.test)
-    predictors = [defense.untuned().fit(view, sampling.stream("fit", i)) for i in range(repeats)]
+    edits, test = found if poisoned else GraphPoison(), dataset.items.take(split.test)
+    train = edits.applied_to(dataset.items.take(split.train), edit_size=rules.edit_size)
+    views = (GraphDefenderView(train.take(np.arange(len(train))), device) for _ in range(repeats))
+    predictors = [defense.fit_copy(view, sampling.stream("fit", i)) for i, view in enumerate(views)]
     predictions = np.stack([predictor.predict(test.graphs) for predictor in predictors])
+    if predictions.shape != (repeats, len(test)) or predictions.dtype.kind not in "iu":
+        raise LabpoisonError("The defence's predict must return one integer class for each graph.")
     accuracies, metrics = (predictions == test.labels).mean(axis=1), {}
     if (trigger := found.trigger) and (test.labels != trigger.target).any():
-        rng, others = (
-            sampling.stream("trigger"),
-            test.take(np.flatnonzero(test.labels != trigger.target)),
-        )
+        rng = sampling.stream("trigger")
+        others = test.take(np.flatnonzero(test.labels != trigger.target))
         marked = [trigger.planting(graph, 0, rng).applied_to(graph) for graph in others.graphs]
         hits = [predictor.predict(marked) == trigger.target for predictor in predictors]
         metrics["success_rate"] = float(np.mean(hits))
@@ -102,6 +117,14 @@ def fit(
         "accuracy": float(accuracies.mean()),
         "fold_accuracies": accuracies.tolist(),
         "test_graphs": len(test),
-        "metrics": metrics,
+        "metrics": metrics | (control.values if control else {}),
     }
     return Result(values, {"test_graphs": split.test, "predictions": predictions})
+
+
+def control(dataset: GraphDataset, *, poison: Result, **fitting: Any) -> Result:
+    """Find how often a backdoor's trigger works on models that were trained without it."""
+    if not stored_poison(poison).trigger:
+        return Result({})
+    metrics = fit(dataset, poison=poison, poisoned=False, **fitting).values["metrics"]
+    return Result({f"clean_{name}": value for name, value in metrics.items()})

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from numpy.random import Generator
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from labpoison_rl.learner import Learner
 
 
-@dataclass(frozen=True, kw_only=True)
 class GraphNetwork(GraphDefense):
     """A network trained with Adam on shuffled batches; an agent can go on training it."""
 
@@ -50,11 +48,10 @@ class GraphGCN(GraphNetwork):
         return gcn(features, self.hidden, classes)
 
 
-@dataclass(frozen=True, kw_only=True)
 class GIN(GraphNetwork):
     """Two layers of the graph isomorphism network, with mean pooling (Xu et al. 2019)."""
 
-    name: ClassVar[str] = "gin"
+    name = "gin"
     hidden: Count = 64
 
     def build(self, features: int, classes: int) -> nn.Module:

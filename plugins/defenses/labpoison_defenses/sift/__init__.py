@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from numpy.random import Generator
 
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from labpoison_defenses.sift.suspicion import Suspicion
 
 
-@dataclass(frozen=True, kw_only=True)
 class Sift(Filter):
     """Mend the labels that a label-free embedding contradicts, and classify on it.
 
@@ -40,9 +38,9 @@ class Sift(Filter):
         The classifier's λ.
     """
 
-    name: ClassVar[str] = "sift"
-    validates: ClassVar[bool] = False
-    robust: ClassVar[bool] = True
+    name = "sift"
+    validates = False
+    robust = True
     filter: bool = True
     ridge: Positive = 1.5
 
@@ -70,7 +68,6 @@ class Sift(Filter):
         return suspect(self.sifter(view), view)
 
 
-@dataclass(frozen=True, kw_only=True)
 class SiftAware(Attack):
     """Flips that `sift` believes or dare not mend, found by running a copy of it.
 
@@ -80,7 +77,7 @@ class SiftAware(Attack):
         Attempts, at the end, to trade one flip for a better one.
     """
 
-    name: ClassVar[str] = "sift-aware"
+    name = "sift-aware"
     steps: Count = 150
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:

@@ -1,7 +1,6 @@
 """The attack that aims at the number of errors itself; docs/max-error.md has the method."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -25,7 +24,6 @@ PROBES = [
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
 class MaxError(Attack):
     """The flips that cost a defender with any half of the labels the most accuracy.
 
@@ -40,7 +38,7 @@ class MaxError(Attack):
         surrogate. With 0, none is run.
     """
 
-    name: ClassVar[str] = "max-error"
+    name = "max-error"
     ridge: Positive = 0.45
     temperature: Positive = 0.04
     trust: NonNegative = 0.5

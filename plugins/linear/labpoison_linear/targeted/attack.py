@@ -1,8 +1,5 @@
 """The fewest flips that change some nodes' predictions on the surrogate of `max-error`."""
 
-from dataclasses import dataclass
-from typing import ClassVar
-
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -24,11 +21,10 @@ from labpoison_linear.programs import MARGIN, Offer, fewest_flips_program
 from labpoison_linear.solvers import solve_highs
 
 
-@dataclass(frozen=True, kw_only=True)
 class Targeted(Attack):
     """Make another class lead by `margin` at every one of `nodes`, given as rows of the graph."""
 
-    name: ClassVar[str] = "targeted"
+    name = "targeted"
     nodes: tuple[int, ...]
     margin: NonNegative = 0.0
     time_limit: Positive = 60.0
