@@ -56,7 +56,8 @@ def certify(
 ) -> Certification:
     """Certify each defence against each number of flips; the arguments are `evaluate`'s."""
     named = defense if isinstance(defense, list | tuple) else [defense]
-    defenses = [resolve("defense", one).untuned() for one in named or DEFENSES]
+    defenses = [resolve("defense", one) for one in named or DEFENSES]
+    defenses = [one.untuned() if one.validates else one for one in defenses]  # Named as fitted.
     counts = np.atleast_1d(flips).tolist() or FLIPS
     report = labpoison_core.evaluate(
         dataset,
