@@ -17,7 +17,7 @@ from labpoison_core.registry import registry
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
 def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:

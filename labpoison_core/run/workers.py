@@ -5,9 +5,10 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -70,12 +71,25 @@ def workers(
         finally:
             idle.put(worker)
 
-    with ThreadPoolExecutor(len(crew)) as waiters:
+    try:
+        yield partial(_in_thread, run)
+    finally:
+        for worker in crew:
+            worker.stop()
+
+
+def _in_thread(function: Callable[..., Result], *arguments: object) -> Future[Result]:
+    """Use a daemon thread: a pool of threads can hang at exit if Ctrl-C interrupts its submit."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
         try:
-            yield lambda job, needs: waiters.submit(run, job, needs)
-        finally:
-            for worker in crew:
-                worker.stop()
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 class _Worker:

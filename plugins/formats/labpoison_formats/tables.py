@@ -32,8 +32,10 @@ ID_NAME = re.compile(r"(.*_)?(id|idx|node|nodeid|vertex|name)|(node_)?index|__in
 
 # DuckDB finds the separator and the line ends. Its other guesses are off, as each can lose
 # data: types (007), comments (#N/A), quotes ('tis), and skipping all rows before a longer one.
-# Nor may a folder called `key=value` add a column.
-_CSV = """FROM read_csv($path, all_varchar = true, header = false, comment = '', quote = '"',
+# Nor may a folder called `key=value` add a column. It also composes accents, which pyarrow's
+# `utf8_normalize` takes apart up to version 25.
+_CSV = """SELECT nfc_normalize(COLUMNS(*))
+    FROM read_csv($path, all_varchar = true, header = false, comment = '', quote = '"',
     escape = '"', null_padding = true, parallel = false, hive_partitioning = false{})"""
 
 
@@ -170,7 +172,7 @@ def read_table(source: Any) -> Table:
             "UTF-8 with one kind of line end and with every quote closed."
         ) from None
     for index, column in enumerate(cells):
-        trimmed = pc.utf8_trim_whitespace(pc.utf8_normalize(column, "NFC"))
+        trimmed = pc.utf8_trim_whitespace(column)
         blank = pc.equal(trimmed, "")
         cells[index] = null_where(blank, trimmed)
     if all(column.null_count for column in cells):
