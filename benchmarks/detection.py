@@ -10,20 +10,13 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from labpoison_core import (
-    GCN,
-    DefenderView,
-    Floats,
-    NodeDataset,
-    PoisonedLabels,
-    Sampling,
-    SeveralValues,
-    defender_view,
-    load_dataset,
-    poison,
-    train,
-)
-from labpoison_core.nn.state import one_core
+from labpoison_core import GCN, DefenderView, NodeDataset, load_dataset, poison
+from labpoison_core.arrays import Floats
+from labpoison_core.cli import SeveralValues
+from labpoison_core.methods import one_core
+from labpoison_core.nn import train
+from labpoison_core.node import PoisonedLabels, defender_view
+from labpoison_core.study import Sampling
 from labpoison_defenses import Sift
 
 METHODS = ("self_confidence", "normalized_margin", "confidence_weighted_entropy")

@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from pyg_loop import BestLoop, PlainLoop
 
-from labpoison_core import NodeDataset, Protocol, SeveralValues, evaluate, load_dataset
-from labpoison_core.registry import registry
-from labpoison_core.run.folder import RunFolder
+from labpoison_core import DefenderView, NodeDataset, Protocol, evaluate, load_dataset, resolve
+from labpoison_core.cli import SeveralValues
+from labpoison_core.contracts import prepare_view
+from labpoison_core.run import RunFolder
 
 
 @click.command(cls=SeveralValues, help=__doc__, context_settings={"show_default": True})
@@ -28,7 +29,7 @@ def main(dataset: str, defenses: list[str], sample: int, whole_cell: bool, **opt
     assert isinstance(data, NodeDataset)
     torch.manual_seed(0)
     for name in defenses:
-        defense = registry().resolve("defense", name)
+        defense = resolve("defense", name)
         with tempfile.TemporaryDirectory() as out:
             start = time.perf_counter()
             rows = evaluate(dataset, attack="none", defense=defense, out=out, **options).rows
@@ -43,7 +44,9 @@ def main(dataset: str, defenses: list[str], sample: int, whole_cell: bool, **opt
             f"trials; accuracy {np.mean([row.accuracy or 0 for row in rows]):.2%}"
         )
 
-        prepared = defense.prepare(data.graph, data.num_classes, np.random.default_rng(0))
+        prepared = prepare_view(
+            defense, DefenderView.of_all_labels(data), np.random.default_rng(0)
+        ).prepared
         splits = [(data, protocol, split, prepared) for split in range(protocol.splits)]
         baselines: dict[str, Sequence[PlainLoop]] = {"plain PyG": [PlainLoop(*s) for s in splits]}
         if name == "gcn":

@@ -17,9 +17,10 @@ import torch
 from pyg_models import MODELS
 from torch_geometric.utils import to_torch_csr_tensor
 
-from labpoison_core import Arrays, NodeDataset, Protocol
-from labpoison_core.protocol.folds import draw_half
-from labpoison_core.protocol.splits import draw_split
+from labpoison_core import NodeDataset, Protocol
+from labpoison_core.arrays import Arrays
+from labpoison_core.contracts import draw_half
+from labpoison_core.node import draw_split
 
 
 class PlainLoop:

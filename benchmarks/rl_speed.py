@@ -9,8 +9,9 @@ import torch
 from pyg_graphs import PlainClassifier, to_pyg
 from torch_geometric.loader import DataLoader
 
-from labpoison_core import Sampling, evaluate, load_dataset
-from labpoison_core.nn.state import one_core
+from labpoison_core import evaluate, load_dataset
+from labpoison_core.methods import one_core
+from labpoison_core.study import Sampling
 from labpoison_rl.actions import Editor
 from labpoison_rl.data import GraphDataset
 from labpoison_rl.env import make_env

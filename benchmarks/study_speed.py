@@ -11,7 +11,8 @@ from typing import Any
 import click
 from distributed import LocalCluster
 
-from labpoison_core import Report, RunFolder, evaluate
+from labpoison_core import Report, evaluate
+from labpoison_core.run import RunFolder
 
 
 def run(*words: object) -> tuple[float, str]:

@@ -24,8 +24,9 @@ import click
 from shapes import SHAPES
 
 import labpoison_core
-from labpoison_core import LabpoisonError, SeveralValues, list_methods, resolve
-from labpoison_core.nn.state import one_core
+from labpoison_core import LabpoisonError, list_methods, resolve
+from labpoison_core.cli import SeveralValues
+from labpoison_core.methods import one_core
 
 ONCE = {"splits": 1, "jobs": 1}
 BRIEF = ONCE | {"trials": 2, "folds": 2}
@@ -36,13 +37,13 @@ FUNCTIONS = {
     "target": "labpoison_linear.targeted.study.target",
     "audit": "labpoison_audit.audit",
     "report": "labpoison_report.write_report",
-    "reproduce": "labpoison_report.reproduce",
+    "reproduce": "labpoison_reproduce.reproduce",
     "new-plugin": "labpoison_devkit.new_plugin",
     "list-attacks": "labpoison_core.list_methods",
 }
 PRELOADED = [
     *(name.rpartition(".")[0] for name in FUNCTIONS.values()),
-    *("labpoison_core.api", "labpoison_core.protocol.steps", "sklearn.ensemble", "numba"),
+    *("labpoison_core.study.api", "labpoison_core.node.steps", "sklearn.ensemble", "numba"),
 ]
 
 

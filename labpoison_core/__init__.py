@@ -1,7 +1,7 @@
 """Measure how far a few poisoned labels or graphs can break a graph neural network.
 
 The public names are listed in ``__init__.pyi``. Each is imported on first use, so that
-listing the installed methods never waits for torch.
+listing the installed methods does not import torch.
 """
 
 import lazy_loader

@@ -5,33 +5,46 @@ from collections.abc import Iterable
 
 
 class LabpoisonError(Exception):
-    """A problem that the user can mend. The command line prints it as one line."""
+    """A problem that the user can correct. The command line prints it without a traceback."""
 
 
 class BudgetError(LabpoisonError):
-    """A budget that is misspelled or that the data cannot supply."""
+    """A budget that is misspelled, or larger than the number of labels."""
 
 
 class DataError(LabpoisonError):
-    """A dataset that is missing, damaged or unfit for the protocol."""
+    """A dataset that is missing, damaged or unsuitable for the protocol."""
 
 
 class PoisonError(LabpoisonError):
-    """An attack proposed something that the threat model forbids."""
+    """An attack proposed a poison that the threat model forbids."""
 
 
 class DivergedError(LabpoisonError):
-    """Training gave no finite model. Tuning records the trial as failed and goes on."""
+    """Training gave no finite model. Tuning records the trial as failed and continues."""
 
 
 def describe(error: BaseException) -> str:
-    """Say in one line what went wrong."""
+    """Return the message of `error` on one line, after its type unless it is labpoison's."""
     text = " ".join(str(error).split())
     return text if isinstance(error, LabpoisonError) else f"{type(error).__name__}: {text}"
 
 
 def suggest(typo: str, names: Iterable[str]) -> str:
-    """Name the nearest of `names`, or all of them if none is near."""
+    """Return a sentence for an error message that offers the closest valid name.
+
+    Parameters
+    ----------
+    typo
+        What the user wrote.
+    names
+        The valid names. If none is close, the sentence lists all of them.
+
+    Examples
+    --------
+    >>> suggest("spilts", ["splits", "seed"])
+    "Did you mean 'splits'?"
+    """
     names = sorted(names)
     likeness = {name: difflib.SequenceMatcher(None, typo.lower(), name).ratio() for name in names}
     needed = max([0.6, *likeness.values()])

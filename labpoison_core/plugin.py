@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from labpoison_core.contracts import Dataset, DatasetSource, Defense
-from labpoison_core.data.reading import Reading
+from labpoison_core.contracts.defense import Defense
+from labpoison_core.data.dataset import Dataset, DatasetSource
+from labpoison_core.data.options import ReadOptions
 from labpoison_core.data.sources import Citeseer, CoraML, Demo, PolBlogs
-from labpoison_core.gcn import GCN
-from labpoison_core.hooks import hookimpl
-from labpoison_core.protocol.faithful import Faithful
+from labpoison_core.methods.hooks import hookimpl
+from labpoison_core.nn.gcn import GCN
+from labpoison_core.node.faithful import Faithful
 
 
 @hookimpl
@@ -26,7 +27,7 @@ def labpoison_datasets() -> list[type[DatasetSource]]:
 
 
 @hookimpl(trylast=True)
-def labpoison_read(source: object, reading: Reading) -> Dataset | None:
+def labpoison_read(source: object, reading: ReadOptions) -> Dataset | None:
     from labpoison_core.data.npz import read_npz
     from labpoison_core.data.pyg import from_pyg
 

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from labpoison_core import load_dataset
 from labpoison_core.cli.main import main
-from labpoison_core.registry import registry
+from labpoison_core.methods.plugins import registry
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from labpoison_core import GCN, DefenderView, Field, Sampling, evaluate
-from labpoison_core.protocol.knowledge import attacker_view
-from labpoison_core.protocol.splits import draw_split
+from labpoison_core import GCN, DefenderView, Field, evaluate
+from labpoison_core.node import attacker_view, draw_split
+from labpoison_core.study import Sampling
 
 ROOT = Path(__file__).parent.parent
 SMALL = "demo:nodes=120,classes=3,features=30"

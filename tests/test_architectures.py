@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 from torch_geometric.nn import GCNConv, LabelPropagation
 
-from labpoison_core import Field, GraphConv, NodeDataset
-from labpoison_core.registry import registry
+from labpoison_core import Field, NodeDataset, resolve
+from labpoison_core.nn import PropagatedLinear
 from labpoison_defenses import ablation
 from labpoison_defenses.augment import Candidates
 from labpoison_defenses.pattern import Pattern, _dots_anywhere
@@ -58,7 +58,7 @@ def test_outputs_gradients_and_loss_equal_pyg(name, seed, density):
     features = sparse.random_array((30, 6), density=0.4, rng=rng)
     edges, labels = rng.random((30, 30)) < density, np.arange(30) % 3
     dataset = NodeDataset.from_arrays("random", edges, labels, features=features)
-    defense, communities = registry().resolve("defense", name).untuned(), rng.integers(3, size=30)
+    defense, communities = resolve("defense", name).untuned(), rng.integers(3, size=30)
     ours = defense.build(defense_view(dataset, prepared={"communities": communities}))
     theirs = pyg_models.MODELS[name](6, 3, defense)
     theirs.communities = torch.tensor(communities)
@@ -75,7 +75,7 @@ def test_label_propagation_equals_pyg(small, rng):
     view = defense_view(small)
     mask = torch.tensor(np.isin(np.arange(120), view.train_nodes))
     scores = LabelPropagation(10, 0.9)(torch.tensor(small.labels), pyg_inputs(small.graph)[1], mask)
-    ours = registry().resolve("defense", "label-propagation").fit(view, rng)
+    ours = resolve("defense", "label-propagation").fit(view, rng)
     np.testing.assert_array_equal(ours.predict(np.arange(120)), scores.argmax(1))
 
 
@@ -104,7 +104,7 @@ def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
     ).T
     scores = (embedding[added[0]] * embedding[added[1]]).sum(1)
     weights = torch.cat([torch.ones(edges.shape[1]), scores * (scores >= 0.1)])
-    ours, theirs = GraphConv(30, 3).double(), GCNConv(30, 3).double()
+    ours, theirs = PropagatedLinear(30, 3).double(), GCNConv(30, 3).double()
     theirs.lin.weight.data = ours.weight.data.T
     got = ours(x, Candidates(small.graph, sources, targets, "cpu").weigh(embedding, 0.1)[0])
     expected = theirs(x, torch.cat([edges, added], 1), weights)
@@ -115,7 +115,7 @@ def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
 
 
 def test_an_ablated_pass_equals_pyg_on_the_ablated_graph(small):
-    defense = registry().resolve("defense", "ablation-gcn:deletion=0.3").untuned()
+    defense = resolve("defense", "ablation-gcn:deletion=0.3").untuned()
     ours, theirs = (
         defense.build(defense_view(small)).double().eval(),
         pyg_models.GCN(30, 3, defense),

@@ -6,8 +6,8 @@ import pytest
 from helpers import attack_view
 
 from labpoison_baselines.heuristics import Random
-from labpoison_core import LabpoisonError, NodeDataset, load_dataset, poison
-from labpoison_core.registry import registry
+from labpoison_core import LabpoisonError, NodeDataset, load_dataset, poison, resolve
+from labpoison_core.methods.plugins import registry
 from labpoison_devkit.suite import AttackContract
 
 SHORTER = {"steps": 3, "folds": 1}
@@ -54,7 +54,7 @@ def test_binary_attacks_swap_the_largest_classes_until_they_run_out(attack):
 
 def test_degree_takes_the_hubs(small, rng):
     view = attack_view(small)
-    flips = registry().resolve("attack", "degree").propose(view, 7, rng)
+    flips = resolve("attack", "degree").propose(view, 7, rng)
     assert sorted(view.degree[flips.nodes]) == sorted(view.degree[view.train_nodes])[-7:]
 
 

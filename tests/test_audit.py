@@ -9,15 +9,10 @@ from helpers import SMALL, defense_view
 
 from labpoison_audit import audit
 from labpoison_audit.holdout import draw_roles, find_trusted
-from labpoison_core import (
-    TEST,
-    DataError,
-    LabpoisonError,
-    Sampling,
-    draw_split,
-    load_dataset,
-    resolve,
-)
+from labpoison_core import DataError, LabpoisonError, load_dataset, resolve
+from labpoison_core.data import TEST
+from labpoison_core.node import draw_split
+from labpoison_core.study import Sampling
 from labpoison_defenses import suspects
 from labpoison_linear.kernels import sgc_kernel
 from labpoison_linear.ridge import Ridge

@@ -12,7 +12,8 @@ from labpoison_baselines.noise import PairNoise, UniformNoise
 from labpoison_baselines.propagators import propagator
 from labpoison_baselines.published import LP, LafAK, MaximumGradient
 from labpoison_baselines.relaxed import BinaryProblem, lafak_kernel
-from labpoison_core import Defense, LabpoisonError, Pair, Predictions, load_dataset, poison
+from labpoison_core import Defense, LabpoisonError, Predictions, load_dataset, poison
+from labpoison_core.node import Pair
 
 
 def dense_propagator(kind, view, gamma=0.5):

@@ -77,7 +77,7 @@ def test_poison_writes_every_labelled_node_and_overwrites_nothing(cli):
         ("--attack sgc --labeled 800", "--labeled"),
         ("--attack sgc --splits 0", "Bad splits=0"),
         ("--attack sgc --splits many", "not a valid integer"),
-        ("--attack sgc --jobs 0", "at least 1"),
+        ("--attack sgc --jobs 0", "Bad jobs=0"),
         ("--attack sgc --device abacus", "Cannot use device"),
         ("--attack sgc --dataset missing.npz", "no file or folder missing.npz"),
         ("--attack sgc --dataset damaged.npz", "damaged.npz is damaged"),

@@ -17,13 +17,13 @@ from labpoison_core import (
     NeuralDefense,
     NodeDataset,
     evaluate,
-    field_of,
     load_dataset,
     poison,
     tuned,
 )
-from labpoison_core.registry import registry
-from labpoison_core.run.folder import RunFolder
+from labpoison_core.methods.plugins import registry
+from labpoison_core.nn import field_of
+from labpoison_core.run import RunFolder
 from labpoison_defenses.robust import CPGCN, NRGNN, RTGNN, AblationGCN
 from labpoison_defenses.rtgnn import govern
 from labpoison_devkit.suite import DefenseContract

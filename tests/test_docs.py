@@ -13,7 +13,7 @@ from helpers import BRIEF, ROOT, SMALL
 from labpoison_core import Attack, Defense, evaluate, load_plugin
 from labpoison_core.cli.main import main
 from labpoison_core.data.sources import Benchmark
-from labpoison_core.registry import registry
+from labpoison_core.methods.plugins import registry
 
 PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 SHORTER = {"splits": "1", "trials": "1", "folds": "1", "jobs": "1"}

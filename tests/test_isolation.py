@@ -186,8 +186,8 @@ def test_an_exit_never_passes_the_audits_gate(cli, monkeypatch, module, source):
 def test_tables_print_in_any_encoding(encoding, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", encoding)
     script = (
-        "from labpoison_core.cli.main import main; import click, labpoison_core;"
-        "table = lambda: labpoison_core.print_table(['name'], [['\\u732b \\xb1 1']], wrap=False);"
+        "from labpoison_core.cli.main import main; import click, labpoison_core.cli as c;"
+        "table = lambda: c.print_table(['name'], [['\\u732b \\xb1 1']], wrap=False);"
         "main.add_command(click.Command('show', callback=table)); main(['show'])"
     )
     printed = subprocess.check_output([sys.executable, "-c", script]).decode(encoding)

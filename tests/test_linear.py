@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 
-from labpoison_core import LabpoisonError, NodeDataset, evaluate, load_dataset, poison
-from labpoison_core.registry import registry
+from labpoison_core import LabpoisonError, NodeDataset, evaluate, load_dataset, poison, resolve
 from labpoison_linear.kernels import KERNELS, sgc_kernel
 from labpoison_linear.ntk import ntk_columns
 from labpoison_linear.programs import Offer, accuracy_program, cheapest_labels, score_program
@@ -163,7 +162,7 @@ def test_ntk_blocks_equal_the_dense_formula(small):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_the_ridge_strength_is_chosen_without_test_labels(small, kernel, rng):
-    attack, view = registry().resolve("attack", kernel), attack_view(small)
+    attack, view = resolve("attack", kernel), attack_view(small)
     other = replace(view, test_labels=rng.permutation(view.test_labels))
     assert attack.propose(view, 3, rng).details == attack.propose(other, 3, rng).details
 

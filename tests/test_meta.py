@@ -8,7 +8,8 @@ from helpers import attack_view
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labpoison_core import GCN, Field, seeded
+from labpoison_core import GCN, Field
+from labpoison_core.methods import seeded
 from labpoison_meta.attacks import MetaBin
 from labpoison_meta.objectives import OBJECTIVES
 from labpoison_meta.topk import inclusion

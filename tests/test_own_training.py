@@ -10,17 +10,9 @@ from torch import nn
 from torch.nn import functional
 from torch_geometric.nn import GATConv, GCNConv
 
-from labpoison_core import (
-    GCN,
-    LabpoisonError,
-    Model,
-    evaluate,
-    field_of,
-    load_dataset,
-    poison,
-    resolve,
-    seeded,
-)
+from labpoison_core import GCN, LabpoisonError, Model, evaluate, load_dataset, poison, resolve
+from labpoison_core.methods import seeded
+from labpoison_core.nn import field_of
 from labpoison_defenses import ModuleDefense
 from labpoison_rl.contracts import GraphDefenderView
 

@@ -1,15 +1,22 @@
+import ast
 import json
 import os
+import re
 import runpy
+import shutil
 import subprocess
 import sys
 import sysconfig
 import tomllib
 import zipfile
+from itertools import chain
 from pathlib import Path
 
+import pytest
 from helpers import BRIEF_OPTIONS, ROOT, SMALL
 
+import labpoison_core
+from labpoison_core import list_methods
 from labpoison_devkit import new_plugin
 
 
@@ -29,9 +36,50 @@ def test_the_full_distribution_is_the_sum_of_its_parts():
     points = {k: v for part in parts for k, v in part["entry-points"]["labpoison"].items()}
     assert points == whole["entry-points"]["labpoison"]
     for part in parts:
-        assert (
-            part.get("optional-dependencies", {}).items() <= whole["optional-dependencies"].items()
-        )
+        for extra, needs in part.get("optional-dependencies", {}).items():
+            assert needs == whole["optional-dependencies"].get(extra, needs)
+            assert extra in whole["optional-dependencies"] or needs[0].startswith("labpoison-")
+
+
+def undeclared(folder):
+    """Return the packages that a distribution's code imports and its metadata does not name."""
+    about = project(folder)
+    needs = chain(about["dependencies"], *about.get("optional-dependencies", {}).values())
+    declared = {about["name"], *(re.match(r"[\w-]+", need)[0] for need in needs)}
+    nodes = [
+        node for file in folder.rglob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))
+    ]
+    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    modules += [
+        alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names
+    ]
+    packages = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names
+    renamed = {"labpoison_core": "labpoison", "sklearn": "scikit-learn"}
+    return {renamed.get(name, name.replace("_", "-")) for name in packages} - declared
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [ROOT / "labpoison_core", *sorted(ROOT.glob("plugins/*"))],
+    ids=lambda folder: folder.name,
+)
+def test_each_distribution_declares_what_it_imports(folder):
+    assert not undeclared(folder)
+
+
+def test_an_undeclared_import_is_noticed():
+    copy = shutil.copytree(ROOT / "plugins/meta", Path("meta"))
+    (copy / "labpoison_meta/more.py").write_text("def f():\n    import labpoison_rl.env, pandas")
+    assert undeclared(copy) == {"labpoison-rl", "pandas"}
+
+
+def test_the_core_has_few_names_and_names_no_plugins_method():
+    assert len(labpoison_core.__all__) <= 45
+    kinds = ("attack", "defense", "evaluator", "dataset")
+    names = {x["name"] for kind in kinds for x in list_methods(kind) if x["plugin"] != "core"}
+    names -= {"random", "degree", "meta", "pyg", "retrain"}  # Ordinary words too.
+    for file in (ROOT / "labpoison_core").rglob("*.py"):
+        assert not names & set(re.findall(r"[\w-]+", file.read_text("utf-8"))), file
 
 
 def installed(*folders):

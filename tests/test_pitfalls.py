@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from helpers import SMALL
 
-from labpoison_core import LabpoisonError, Sampling, evaluate, load_dataset
-from labpoison_core.protocol.splits import draw_split
+from labpoison_core import LabpoisonError, evaluate, load_dataset
+from labpoison_core.node import draw_split
+from labpoison_core.study import Sampling
 
 
 @pytest.fixture(scope="module")

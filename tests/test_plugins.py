@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from helpers import BRIEF_OPTIONS, SMALL
 
-from labpoison_core.registry import registry
+from labpoison_core.methods.plugins import registry
 
 PLUGIN = """
 import click

@@ -16,18 +16,18 @@ from labpoison_core import (
     Flips,
     PoisonError,
     Predictions,
-    Sampling,
     evaluate,
     flip_by_pairs,
     load_dataset,
+    resolve,
     tuned,
 )
-from labpoison_core.protocol.budget import Budget
-from labpoison_core.protocol.flips import check_flips
-from labpoison_core.protocol.folds import draw_half
-from labpoison_core.protocol.splits import draw_split
-from labpoison_core.protocol.tuning import tune
-from labpoison_core.run.folder import RunFolder
+from labpoison_core.contracts import draw_half
+from labpoison_core.contracts.flips import check_flips
+from labpoison_core.contracts.tuning import tune
+from labpoison_core.node import draw_split
+from labpoison_core.run import RunFolder
+from labpoison_core.study import Budget, Sampling
 
 
 @given(st.integers(0, 99), st.integers(1, 10**6))
@@ -144,7 +144,7 @@ def test_tuning_skips_repeats_prefers_the_earlier_tie_and_ignores_rewritten_labe
 
 def test_a_given_setting_leaves_the_search():
     assert set(GCN(dropout=0.1).search_space) == {"learning_rate", "weight_decay"}
-    assert GCN.parse("dropout=0.1|0.2").search_space["dropout"] == (0.1, 0.2)
+    assert resolve("defense", "gcn:dropout=0.1|0.2").search_space["dropout"] == (0.1, 0.2)
 
 
 def test_the_defender_gets_poisoned_halves_and_the_same_seeds_as_when_clean(small):

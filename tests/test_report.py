@@ -16,12 +16,12 @@ from scipy import stats
 from torch_geometric.utils import homophily as pyg_homophily
 
 from labpoison_core import Attack, LabpoisonError, Report, evaluate, load_dataset, resolve
-from labpoison_core.planning import plan
-from labpoison_report import read_run, reproduce, to_frame, write_report
+from labpoison_core.study.planning import plan
+from labpoison_report import read_run, to_frame, write_report
 from labpoison_report.comparison import all_series, wins
 from labpoison_report.homophily import homophily
-from labpoison_report.published import MEASURES
-from labpoison_report.reproduction import experiments, narrowed
+from labpoison_reproduce.published import MEASURES
+from labpoison_reproduce.reproduction import experiment_study, experiments, reproduce
 
 DEFENSES = ["gcn:epochs=15", "ridge-sgc"]
 HOSTILE = r"=<script>a_b</script> $\x{%$ & | *c* [d](e) #~^ --"
@@ -87,7 +87,7 @@ def test_homophily_is_pygs():
     expected = [
         pyg_homophily(edges.long(), torch.tensor(labels), method=m) for m in ("edge", "node")
     ]
-    assert homophily(dataset.outline, labels) == pytest.approx(expected)
+    assert homophily(dataset.stored_arrays(), labels) == pytest.approx(expected)
 
 
 def test_rows_of_changed_data_and_of_other_protocols_are_never_averaged(small):
@@ -168,11 +168,11 @@ def test_an_agents_run_gets_the_second_papers_figures():
 
 @pytest.mark.parametrize("name", experiments())
 def test_an_experiment_names_real_methods_and_each_published_figure_has_a_cell(name):
-    parts = narrowed(name, {})["config"].parts
+    parts = experiment_study(name, {}).config
     dataset = "minigc" if name.startswith("rl") else SMALL
-    plans = plan([part | {"dataset": dataset} for part in parts])
-    attacks = {attack.label for each in plans for attack in each.study.attacks if attack}
-    datasets = {resolve("dataset", one).label for part in parts for one in part["dataset"]}
+    plans = plan([part.updated(dataset=dataset) for part in parts])
+    attacks = {attack.label for each in plans for attack in each.grid.attacks if attack}
+    datasets = {resolve("dataset", one).label for part in parts for one in part.dataset}
     for claim in experiments()[name].published:
         assert claim.measure in MEASURES
         assert claim.where.get("attack", "none") in {*attacks, "none"}

@@ -11,8 +11,10 @@ from helpers import ROOT, untimed
 from pyg_graphs import to_pyg
 from sklearn.linear_model import LinearRegression
 
-from labpoison_core import LabpoisonError, Sampling, evaluate, load_dataset, poison, seeded
-from labpoison_core.run.folder import RunFolder
+from labpoison_core import LabpoisonError, evaluate, load_dataset, poison
+from labpoison_core.methods import seeded
+from labpoison_core.run import RunFolder
+from labpoison_core.study import Sampling
 from labpoison_rl.actions import ACTIONS
 from labpoison_rl.agents import HierarchicalAgent, ReinforceAgent, discounted, play
 from labpoison_rl.analyses import regress

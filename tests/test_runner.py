@@ -14,7 +14,7 @@ import torch
 from helpers import BRIEF, SMALL, count_jobs, untimed
 
 from labpoison_core import Attack, Flips, LabpoisonError, evaluate, poison
-from labpoison_core.run.folder import RunFolder
+from labpoison_core.run import RunFolder
 
 ATTACKS = ["random", "sgc-bin", "meta-bin:steps=3"]
 

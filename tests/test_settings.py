@@ -73,7 +73,7 @@ def below_a_decorated_class():
 @pytest.mark.parametrize("style", [bare, decorated, slotted, below_a_decorated_class])
 def test_each_instance_gets_its_own_row(small, style):
     kind = style()
-    defenses = [kind(), kind.parse("guess=2")]
+    defenses = [kind(), kind(guess="2")]
     assert pickle.loads(cloudpickle.dumps(defenses)) == defenses
     rows = evaluate(small, attack="none", defense=defenses, out="run", **ONCE).rows
     assert [row.defense for row in rows] == ["constant", "constant:guess=2"]
@@ -103,10 +103,10 @@ def test_a_new_default_needs_no_annotation():
     class Mine(Wide, Searched, Fixed):
         pass
 
-    mine = Mine.parse("rate=0.25")
+    mine = Mine(rate="0.25")
     assert (mine.hidden, mine.dropout, mine.rate) == (256, 0.1, 0.25)
     assert set(mine.search_space) == {"learning_rate", "weight_decay", "patience"}
-    assert Mine.parse("hidden=8").hidden == 8
+    assert Mine(hidden="8").hidden == 8
     assert replace(mine, epochs=3).hidden == 256
     assert [each.default for each in fields(Mine) if each.name == "hidden"] == [256]
     with pytest.raises(LabpoisonError, match="Bad hidden"):

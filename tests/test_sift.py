@@ -13,7 +13,6 @@ from sklearn.preprocessing import normalize
 from labpoison_core import (
     Defense,
     Filter,
-    Filtered,
     LabpoisonError,
     NodeDataset,
     Predictions,
@@ -21,6 +20,7 @@ from labpoison_core import (
     load_dataset,
     resolve,
 )
+from labpoison_core.contracts import Filtered
 from labpoison_defenses import Sift, suspects
 from labpoison_defenses.sift.kernel import KernelRidge
 from labpoison_defenses.sift.noise import NoiseModel, left_out_cosines, mended
@@ -134,7 +134,11 @@ def test_filters_compose_by_name(small):
     report = evaluate(small, attack="sgc-bin", **BRIEF | {"defense": name, "jobs": 2})
     assert {(row.status, row.defense) for row in report.rows} == {("ok", name)}
     assert "community_weight" in report.rows[0].details["chosen"]
-    for bad, message in (("gcn+gat", "no filter"), ("sift+", "Unknown"), ("sift+gin", "for graph")):
+    for bad, message in (
+        ("gcn+gat", "not a filter"),
+        ("sift+", "Unknown"),
+        ("sift+gin", "for graph"),
+    ):
         with pytest.raises(LabpoisonError, match=message):
             evaluate(small, attack="none", defense=bad)
 

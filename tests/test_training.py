@@ -10,18 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from labpoison_core import (
-    GCN,
-    DivergedError,
-    Dropout,
-    NodeDataset,
-    SparseMatrix,
-    evaluate,
-    most_similar,
-    resolve,
-    seeded,
-    train,
-)
+from labpoison_core import GCN, DivergedError, NodeDataset, evaluate, resolve
+from labpoison_core.methods import seeded
+from labpoison_core.nn import Dropout, SparseMatrix, most_similar, train
 from labpoison_core.nn.trainer import train_together
 
 

@@ -1,1 +1,5 @@
-"""The command line: each command parses options, calls one function and prints."""
+"""The command line, and the options and tables that plugins' commands share."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

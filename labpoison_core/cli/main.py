@@ -11,7 +11,7 @@ import click
 from labpoison_core.cli.listing import LIST_COMMANDS
 from labpoison_core.cli.running import eval_command, poison_command
 from labpoison_core.errors import LabpoisonError
-from labpoison_core.registry import registry
+from labpoison_core.methods.plugins import registry
 
 
 class _Messages(logging.Handler):
@@ -28,7 +28,7 @@ def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:
 
 
 class _Main(click.Group):
-    """Adds the plugins' commands, and turns every error a user can mend into one line."""
+    """Adds the plugins' commands, and turns every error that a user can correct into one line."""
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         log, handler = logging.getLogger("labpoison"), _Messages()
@@ -64,5 +64,5 @@ class _Main(click.Group):
 def main() -> None:
     """Measure how far a few poisoned labels or graphs can break a graph neural network.
 
-    Start with: labpoison eval --attack meta-bin
+    Start with 'labpoison list-attacks', and then 'labpoison eval --attack NAME'.
     """

@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-import labpoison_core
-from labpoison_core.cli.options import SeveralValues, options
+from labpoison_core.cli.shared import SeveralValues, options
 
 _ATTACKING = "budget flips knowledge victim evaluator labeled pitfall plugin seed device"
 
@@ -17,22 +16,21 @@ _ATTACKING = "budget flips knowledge victim evaluator labeled pitfall plugin see
 @options("attack dataset", required=False, default=None)
 @options(f"defense {_ATTACKING} splits trials folds")
 @options("quick reading", default=None)
-@click.option("--poison", multiple=True, metavar="PATH", help="Score a poison made elsewhere.")
-@click.option("--config", metavar="FILE.toml", help="Take the options not given from this file.")
-@options("jobs scheduler out dry-run json")
+@options("poison config jobs scheduler out dry-run json")
 def eval_command(as_json: bool, dry_run: bool, out: Path | None, **study: Any) -> None:
     """Measure the accuracy that attacks cost.
 
     --dataset, --attack, --defense and --budget take several values; every combination runs.
     """
     from labpoison_core.cli.tables import describe_estimate, print_report, progress_bar
+    from labpoison_core.study.api import estimate, evaluate
 
     if dry_run:
-        found = labpoison_core.estimate(out=out or False, **study)
+        found = estimate(out=out or False, **study)
         click.echo(json.dumps(asdict(found), indent=1) if as_json else describe_estimate(found))
         return
     with progress_bar() as progress:
-        report = labpoison_core.evaluate(out=out or True, progress=progress, **study)
+        report = evaluate(out=out or True, progress=progress, **study)
     if as_json:
         click.echo(json.dumps(report.to_dict(), indent=1))
     else:
@@ -48,10 +46,12 @@ def eval_command(as_json: bool, dry_run: bool, out: Path | None, **study: Any) -
 @click.option("--force", is_flag=True, help="Replace it if it exists.")
 def poison_command(out: Path, force: bool, **study: Any) -> None:
     """Write the poisoned labels of one split as CSV, or its poisoned graphs as a TU folder."""
+    from labpoison_core.study.api import poison
+
     if out.exists() and not force:
         raise click.ClickException(f"{out} exists. Give another path, or --force to replace it.")
     if not out.parent.is_dir():
         raise click.ClickException(f"Cannot write {out}: there is no folder {out.parent}.")
-    poisoned = labpoison_core.poison(**study)
+    poisoned = poison(**study)
     poisoned.save(out)
     click.echo(f"Wrote {out} with {poisoned.flips} flips.")

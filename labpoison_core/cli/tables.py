@@ -13,15 +13,29 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-from labpoison_core.wording import factored, heading, protocol_facts, summary_line
+from labpoison_core.study.formatting import (
+    heading,
+    split_shared_columns,
+    summary_line,
+)
 
 if TYPE_CHECKING:
-    from labpoison_core.results import Report
     from labpoison_core.run.timing import Estimate
+    from labpoison_core.study.results import Report
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: bool) -> None:
-    """Print plain text, never cut short: only the last column wraps, and only if `wrap`."""
+    """Print a table as plain text. No cell is ever cut short.
+
+    Parameters
+    ----------
+    columns
+        The headings.
+    rows
+        For each row, a text for each column.
+    wrap
+        Whether to wrap the last column to the width of the terminal.
+    """
     if not columns:
         return
     grid = [[re.sub(r"[\x00-\x1f\x7f]", " ", cell) for cell in row] for row in (columns, *rows)]
@@ -43,19 +57,14 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: 
 
 
 def print_report(report: Report) -> None:
-    """Print one line for each condition. What all of them share goes in a heading."""
-    shared, lines = factored([summary_line(summary) for summary in report.summary])
+    """Print the table of ``eval``: a line for each condition, below what they all share."""
+    shared, lines = split_shared_columns([summary_line(summary) for summary in report.summary])
     print(*heading(report, shared), sep="\n")
     print_table(list(lines[0]), [list(line.values()) for line in lines], wrap=False)
 
 
-def print_heading(report: Report, facts: Sequence[str]) -> None:
-    """Print `facts`, and all that a reader must know about how the study was run."""
-    first, *rest = heading(report, protocol_facts(report.rows[0].protocol))
-    print(", ".join([*facts, first]), *rest, sep="\n")
-
-
 def describe_estimate(found: Estimate) -> str:
+    """Return what ``eval --dry-run`` prints for an estimate."""
     text = f"{found.cells} cells, {found.finished_cells} of them finished. "
     if not found.jobs:
         return text + "Nothing is left to compute."
@@ -68,7 +77,7 @@ def describe_estimate(found: Estimate) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """Yield a function that moves a bar on stderr. It shows from the first call."""
+    """Yield a function to pass to `evaluate` as ``progress``. It draws a bar on stderr."""
     from rich import progress
 
     bar = progress.Progress(
@@ -76,7 +85,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         progress.MofNCompleteColumn(),
         "jobs,",
         progress.TimeElapsedColumn(),
-        "gone,",
+        "elapsed,",
         progress.TimeRemainingColumn(),
         "left",
         console=Console(stderr=True),

@@ -9,20 +9,30 @@ from labpoison_core.errors import DataError
 
 
 def data_path(entry: str) -> Path:
-    """Return a file or folder in ``LABPOISON_DATA`` if it is there, else its place in the cache."""
+    """Return the path of `entry` in ``LABPOISON_DATA`` if it is there, and else in the cache."""
     own = os.environ.get("LABPOISON_DATA")
     return Path(own, entry) if own and Path(own, entry).exists() else cache_path(entry)
 
 
 def cache_path(entry: str) -> Path:
-    """Return the place of a file or folder in the user's cache, the only place for downloads."""
+    """Return the path of `entry` in the user's cache, where all downloads go."""
     import pooch
 
     return Path(pooch.os_cache("labpoison"), entry)
 
 
 def download_folder(url: str, folder: str, path: Path) -> None:
-    """Unless `path` exists, make it the `folder` of the zip file at `url`, whole or not at all."""
+    """Download a folder, completely or not at all, unless it is already there.
+
+    Parameters
+    ----------
+    url
+        The address of a zip file.
+    folder
+        The name of the folder in that file.
+    path
+        Where the folder is to be.
+    """
     import pooch
 
     if path.exists():

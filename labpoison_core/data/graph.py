@@ -12,21 +12,22 @@ from scipy import sparse
 from labpoison_core.arrays import Floats, Ints
 
 Sparse: TypeAlias = "sparse.csr_array[Any]"
+"""A SciPy sparse matrix in CSR form."""
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Edges and features. It holds no label, so anyone may be handed it.
+    """The edges and features of a graph. It holds no labels, so every method may see it.
 
     Attributes
     ----------
-    adjacency
-        Nodes x nodes, without self-loops. Row i holds the weights of the edges into node i.
-    features
-        Nodes x features, float32. A graph without features has the identity.
-    has_features
-        False where the identity stands in.
-    is_directed
+    adjacency : scipy.sparse.csr_array, shape (num_nodes, num_nodes)
+        Row i holds the weights of the edges into node i, in float32. There are no self-loops.
+    features : scipy.sparse.csr_array, shape (num_nodes, num_features)
+        In float32. Call ``.toarray()`` for a dense copy.
+    has_features : bool
+        False if the data has none; `features` is then the identity matrix.
+    is_directed : bool
         If False, `adjacency` is symmetric.
     """
 
@@ -37,25 +38,28 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes."""
         return int(self.adjacency.shape[0])
 
     @property
     def num_features(self) -> int:
+        """The number of features per node."""
         return int(self.features.shape[1])
 
     @property
     def degree(self) -> Ints:
+        """The number of edges into each node; shape (num_nodes,)."""
         return np.diff(self.adjacency.indptr).astype(np.intp)
 
     @property
     def strength(self) -> Floats:
-        """The weight of the edges into each node, or 1 where there are none: a safe divisor."""
+        """The total weight of each node's incoming edges, or 1 for none; shape (num_nodes,)."""
         totals = self.adjacency.sum(axis=1, dtype=np.float64)
         return np.where(totals > 0, totals, 1)
 
     @cached_property
     def propagation(self) -> Sparse:
-        """The GCN's S = D^(-1/2) (A + I) D^(-1/2), in float64."""
+        """The GCN's normalised adjacency matrix D^(-1/2) (A + I) D^(-1/2); sparse, in float64."""
         looped = self.adjacency + sparse.eye_array(self.num_nodes)
         scale = sparse.diags_array(looped.sum(axis=1) ** -0.5)
         return sparse.csr_array(scale @ looped @ scale)

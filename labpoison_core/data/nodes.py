@@ -11,32 +11,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labpoison_core.arrays import Arrays, Ints
-from labpoison_core.contracts import Dataset
 from labpoison_core.data.checks import encode_edges, encode_features, encode_labels
+from labpoison_core.data.dataset import Dataset
 from labpoison_core.data.graph import Graph
 from labpoison_core.errors import DataError
-from labpoison_core.run.keys import digest
+from labpoison_core.hashing.keys import digest
 
 TRAIN, VALIDATION, TEST, TRUSTED = 1, 2, 3, 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NodeDataset(Dataset):
-    """A node classification task. `from_arrays` builds one from raw data.
+    """A graph with class labels on its nodes. `load_dataset` and `from_arrays` build one.
 
     Attributes
     ----------
-    labels
-        Each node's index into `class_names`, or -1 where it has no label.
-    node_ids
+    name : str
+        What rows of results call it.
+    graph : Graph
+        The edges and features.
+    labels : shape (num_nodes,)
+        Each node's index into `class_names`, or -1 if it has no label.
+    class_names : tuple of str
+        The name of each class.
+    node_ids : shape (num_nodes,)
         What the user calls each node.
-    roles
-        The split that came with the data, if any: 1 train, 2 validation, 3 test, 4 train but out of
-        the attacker's reach, 0 none. Several splits take a row each. Without validation nodes, the
-        defender draws folds.
-    labeled
+    roles : shape (num_nodes,) or (n_splits, num_nodes), or None
+        The data's own split: `TRAIN`, `VALIDATION`, `TEST`, `TRUSTED` (a training node that
+        cannot be poisoned) or 0 for each node. Without validation nodes, the defender draws folds.
+    labeled : int or None
         How many nodes a drawn split labels, if not the usual number.
-    notes
+    notes : tuple of str
         What was changed on reading.
     """
 
@@ -63,18 +68,33 @@ class NodeDataset(Dataset):
         directed: bool = False,
         weighted: bool = True,
     ) -> NodeDataset:
-        """Check raw data and make the graph simple; see `simple_graph`.
+        """Check raw arrays, and build a dataset from them.
+
+        Self-loops are dropped. The weights of a repeated edge add up, an undirected edge takes the
+        larger weight of its two directions, and weights are scaled to mean 1.
 
         Parameters
         ----------
-        adjacency, features
-            SciPy or NumPy matrices with one row a node. An edge goes from its row to its column.
-        labels
-            One class a node: a name, or a whole number with negative for "no label".
+        name
+            What results and error messages call it.
+        adjacency : shape (num_nodes, num_nodes)
+            A SciPy or NumPy matrix. An edge goes from its row to its column.
+        labels : shape (num_nodes,)
+            Names, or whole numbers. A negative number, NaN, None or "" means no label.
+        features : shape (num_nodes, num_features)
+            A SciPy or NumPy matrix, which is used as it is.
         class_names
             The names of the numbers in `labels`.
         split
-            Train, validation and test nodes, each as a mask or as indices.
+            The training, validation and test nodes, each as a mask or as indices.
+        directed, weighted
+            Whether to keep the edges' directions, and their weights.
+
+        Examples
+        --------
+        >>> data = NodeDataset.from_arrays("path", np.eye(3, k=1), ["a", "b", None])
+        >>> data.labels.tolist(), data.graph.degree.tolist()
+        ([0, 1, -1], [1, 2, 1])
         """
         edges, notes = encode_edges(name, adjacency, directed, weighted)
         size = edges.shape[0]
@@ -121,8 +141,7 @@ class NodeDataset(Dataset):
         matrices = self.graph.adjacency, self.graph.features, self.graph.propagation
         return [x for m in matrices for x in (np.array(m.shape), m.indptr, m.indices, m.data)]
 
-    @property
-    def outline(self) -> Arrays:
+    def stored_arrays(self) -> Arrays:
         ids = self.node_ids
         return {
             "labels": self.labels,
@@ -147,10 +166,11 @@ class NodeDataset(Dataset):
         return f"{self.name}: " + "; ".join([", ".join(facts), *self.notes])
 
     def annotated(self, *notes: str) -> NodeDataset:
+        """Return a copy with further `notes`."""
         return replace(self, notes=(*self.notes, *notes))
 
     def subset(self, nodes: Ints, note: str) -> NodeDataset:
-        """Keep `nodes`, under their own ids, and the classes that occur among them."""
+        """Return the part induced by `nodes`, which keep their ids, with a further `note`."""
         labels, names = encode_labels(self.name, self.labels[nodes], len(nodes), self.class_names)
         return replace(
             self,
@@ -163,6 +183,7 @@ class NodeDataset(Dataset):
         )
 
     def largest_component(self) -> NodeDataset:
+        """Return the largest connected component; its nodes keep their ids."""
         from scipy.sparse.csgraph import connected_components
 
         count, component = connected_components(self.graph.adjacency, directed=False)

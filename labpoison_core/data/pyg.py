@@ -10,7 +10,18 @@ from labpoison_core.errors import DataError
 
 
 def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
-    """Read ``edge_index``, ``y`` and, if there, ``x`` and one set of train, val and test masks."""
+    """Read a PyTorch Geometric graph.
+
+    Parameters
+    ----------
+    data
+        A ``Data``, or a dataset of one. It needs ``edge_index`` and ``y``. ``x``, ``edge_weight``
+        and one full set of ``train_mask``, ``val_mask`` and ``test_mask`` are used if present.
+    name
+        What results and error messages call it.
+    **edge_rules
+        ``directed`` and ``weighted``, as for `NodeDataset.from_arrays`.
+    """
     if hasattr(type(data), "index_select"):  # A PyG dataset.
         if len(data) != 1:
             raise DataError(f"{name} holds {len(data)} graphs; node classification takes one.")

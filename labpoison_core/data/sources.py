@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from labpoison_core.contracts import DatasetSource
+from labpoison_core.data.dataset import DatasetSource
 from labpoison_core.data.downloads import data_path
 from labpoison_core.errors import DataError
-from labpoison_core.settings import Count
+from labpoison_core.methods.values import Count
 
 if TYPE_CHECKING:
     from labpoison_core.data.nodes import NodeDataset

@@ -1,1 +1,5 @@
-"""The one training path: sparse operations, receptive fields, layers and the trainer."""
+"""The one training path: sparse products, receptive fields, layers and the trainer."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

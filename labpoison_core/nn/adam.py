@@ -8,7 +8,22 @@ from torch import Tensor
 
 
 class Adam:
-    """``torch.optim.Adam(fused=True)`` without its bookkeeping, which outweighs a small step."""
+    """``torch.optim.Adam(fused=True)`` with less overhead, which matters for small models.
+
+    Parameters
+    ----------
+    parameters
+        The tensors to train. Those that require no gradient are left out.
+    learning_rate, weight_decay
+        As in torch, whose defaults apply to everything else.
+
+    Examples
+    --------
+    >>> weight = torch.ones(1, requires_grad=True)
+    >>> Adam([weight], learning_rate=0.1).minimize(weight.square().sum())
+    >>> round(weight.item(), 3)
+    0.9
+    """
 
     def __init__(
         self, parameters: Iterable[Tensor], learning_rate: float, weight_decay: float = 0.0

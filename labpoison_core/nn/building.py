@@ -11,20 +11,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from labpoison_core.contracts import NeuralDefense
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.nn.field import field_of
 from labpoison_core.nn.model import Model
+from labpoison_core.nn.recipe import Recipe
 
 if TYPE_CHECKING:
-    from labpoison_core.protocol.views import DefenderView
+    from labpoison_core.contracts.view import DefenderView
 
 _MODULE_ATTRIBUTES = frozenset(vars(nn.Module()))
 _built: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 
 
-def build_model(defense: NeuralDefense, view: DefenderView) -> Model:
-    """Return the defence's untrained model on the view's device, with the defence's loss."""
+def build_model(defense: Recipe, view: DefenderView) -> Model:
+    """Return the untrained model of `defense` for `view`, on the view's device, with its loss.
+
+    It raises `LabpoisonError` for a model whose layers would not all train.
+    """
     if not isinstance(model := defense.build(view), Model):
         raise LabpoisonError(
             f"{defense.name}'s build must return a labpoison Model. For a torch module, subclass "
@@ -33,7 +36,7 @@ def build_model(defense: NeuralDefense, view: DefenderView) -> Model:
     model.to(view.device)
     _initialize_lazy_layers(model, view)
     _check_parameters(defense, model)
-    if callable(defense.loss) and type(defense).loss is not NeuralDefense.loss:
+    if callable(defense.loss) and getattr(defense.loss, "__func__", None) is not Recipe.loss:
         if type(model).loss is Model.loss:
             model.own_loss = defense.loss
         elif "loss" not in (setting.name for setting in fields(defense)):
@@ -58,7 +61,7 @@ def _initialize_lazy_layers(model: Model, view: DefenderView) -> None:
         tensor.materialize((0,))
 
 
-def _check_parameters(defense: NeuralDefense, model: Model) -> None:
+def _check_parameters(defense: Recipe, model: Model) -> None:
     trained = {id(weight): weight for weight in model.parameters() if weight.requires_grad}
     for layer in model.modules():
         for name in vars(layer).keys() - _MODULE_ATTRIBUTES:

@@ -19,10 +19,27 @@ DENSE_ABOVE = 0.5  # The share of non-zero features above which they are held de
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """Some nodes and, on demand, their receptive field.
+    """Some nodes of a graph, with access to their receptive field.
 
-    A model computes only what its target nodes need: with ``h`` holding one row for each node
-    of ``field.wider``, ``field.propagation @ h`` holds one for each node of ``field``.
+    A `Model` computes only what these nodes need. If ``h`` has a row for each node of
+    ``field.wider``, then ``field.propagation @ h`` has a row for each node of ``field``.
+
+    Attributes
+    ----------
+    graph : Graph
+        The whole graph.
+    nodes : shape (n,)
+        The nodes, as indices of the graph. ``len(field)`` is their number.
+    device, dtype
+        Those of its tensors, which are shared between fits and must not be changed in place.
+
+    Examples
+    --------
+    >>> from labpoison_core import load_dataset
+    >>> field = Field(load_dataset("demo").graph, np.array([0, 1]))
+    >>> hidden = field.wider.features @ torch.ones(300, 4)
+    >>> tuple((field.propagation @ hidden).shape)
+    (2, 4)
     """
 
     graph: Graph
@@ -35,13 +52,16 @@ class Field:
 
     @cached_property
     def wider(self) -> Field:
-        """These nodes, in the same order, followed by their other neighbours."""
+        """The field of these nodes, in the same order, followed by their other neighbours."""
         added = np.setdiff1d(self.graph.adjacency[self.nodes].indices, self.nodes)
         return replace(self, nodes=np.r_[self.nodes, added]) if len(added) else self
 
     @cached_property
     def features(self) -> SparseMatrix | Tensor:
-        """The nodes' features, to be used as ``field.features @ weight``."""
+        """The nodes' features; shape (len(field), num_features).
+
+        They are a tensor or a `SparseMatrix`. Both support ``field.features @ weight``.
+        """
         rows = self.graph.features[self.nodes]
         if rows.nnz > DENSE_ABOVE * len(self) * self.graph.num_features:
             return torch.tensor(rows.toarray(), device=self.device, dtype=self.dtype)
@@ -49,12 +69,12 @@ class Field:
 
     @cached_property
     def propagation(self) -> SparseMatrix:
-        """The `block` of the GCN's normalised adjacency matrix."""
+        """The GCN's normalised adjacency matrix; shape (len(field), len(field.wider))."""
         return self.block(self.graph.propagation)
 
     @cached_property
     def whole(self) -> Field:
-        """Every node of the graph, in the graph's order."""
+        """The field of every node, in the graph's order."""
         whole = field_of(self.graph, np.arange(self.graph.num_nodes), self.device)
         return whole if whole.dtype == self.dtype else replace(whole, dtype=self.dtype)
 
@@ -71,12 +91,12 @@ class Field:
             whole.check_unchanged()
 
     def block(self, matrix: Sparse) -> SparseMatrix:
-        """Cut a nodes x nodes matrix down to these nodes' rows and the columns of `wider`."""
+        """Cut a nodes x nodes `matrix` down to these nodes' rows and the columns of `wider`."""
         return SparseMatrix(matrix[self.nodes][:, self.wider.nodes], self.device, self.dtype)
 
 
 def field_of(graph: Graph, nodes: Ints, device: str = "cpu") -> Field:
-    """Return the field of `nodes`, shared with recent calls: every trial needs the same few."""
+    """Return the `Field` of `nodes` in `graph`, on `device`. Recent ones are cached."""
     return _recent_field(graph, np.asarray(nodes, np.intp).tobytes(), device)
 
 

@@ -10,21 +10,28 @@ from labpoison_core.nn.sparse import SparseMatrix
 
 
 class Propagation(Protocol):
-    """Anything that mixes the rows of a dense matrix, such as a `SparseMatrix`."""
+    """Anything that multiplies a dense matrix from the left, such as a `SparseMatrix`."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """Its numbers of rows and columns."""
 
     def __matmul__(self, dense: Tensor, /) -> Tensor: ...
 
 
 def glorot(*shape: int) -> nn.Parameter:
-    """Return a weight for ``x @ weight``, initialised as PyG's convolutions are."""
+    """Return a weight of this `shape` for ``x @ weight``, initialised as in PyG's convolutions."""
     return nn.Parameter(nn.init.xavier_uniform_(torch.empty(shape)))
 
 
 class Affine(nn.Module):
-    """``x @ weight + bias``, for sparse or dense ``x``."""
+    """A linear layer, ``x @ weight + bias``, whose input ``x`` may be a `SparseMatrix`.
+
+    Parameters
+    ----------
+    inputs, outputs
+        It maps the shape (n, inputs) to (n, outputs).
+    """
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -37,8 +44,16 @@ class Affine(nn.Module):
         return (x @ self.weight).add_(self.bias)
 
 
-class GraphConv(Affine):
-    """``propagation @ x @ weight + bias``, multiplied in the cheaper order."""
+class PropagatedLinear(Affine):
+    """A GCN layer: ``layer(x, propagation)`` is ``propagation @ x @ weight + bias``.
+
+    It multiplies in the cheaper order.
+
+    Parameters
+    ----------
+    inputs, outputs
+        With a propagation of shape (m, n), it maps the shape (n, inputs) to (m, outputs).
+    """
 
     def forward(self, x: SparseMatrix | Tensor, propagation: Propagation) -> Tensor:  # type: ignore[override]
         rows, columns = propagation.shape
@@ -48,10 +63,15 @@ class GraphConv(Affine):
 
 
 class Dropout(nn.Module):
-    """Dropout that, on a CPU, cuts its masks from raw random bits, 16 an entry.
+    """Dropout that is many times faster than torch's on a CPU.
 
-    That is many times faster than torch's. The bits are seeded from torch's random state when
-    the layer is built.
+    It makes its masks from raw random bits, 16 for each entry. Those are seeded from torch's global
+    generator when the layer is built.
+
+    Parameters
+    ----------
+    probability
+        That of setting an entry to zero in training mode.
     """
 
     def __init__(self, probability: float) -> None:

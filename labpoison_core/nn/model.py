@@ -8,42 +8,54 @@ from torch import Tensor, nn
 
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.nn.field import Field
-from labpoison_core.nn.layers import Dropout, GraphConv
+from labpoison_core.nn.layers import Dropout, PropagatedLinear
 
 
 class Model(nn.Module, ABC):
-    """A node classifier in two stages.
+    """A differentiable node classifier, in two stages, that computes only a receptive field.
+
+    It is a ``torch.nn.Module``; ``model(field)`` returns the logits of the field's nodes.
 
     Attributes
     ----------
-    shares_encoding
+    shares_encoding : bool
         Lets validation and the next training step use one call of `encode`, in evaluation mode.
         Set it only if `encode` is the same in both modes (no dropout, no batch normalisation),
         and `classify` leaves its argument unchanged. Subclasses do not inherit it.
-    own_loss
-        The defence's `NeuralDefense.loss`, where that is not the cross-entropy.
     """
 
     shares_encoding: ClassVar[bool] = False
-    own_loss: Callable[[Tensor, Tensor, int], Tensor] | None = None
+    own_loss: Callable[[Tensor, Tensor, int], Tensor] | None = None  # Set by `build_model`.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.shares_encoding = vars(cls).get("shares_encoding", False)
+        cls.shares_encoding = cls.__dict__.get("shares_encoding", False)
 
     @abstractmethod
     def encode(self, field: Field) -> Any:
-        """Compute the first stage, in any form."""
+        """Compute the first stage for `field`, and return it in any form."""
 
     @abstractmethod
     def classify(self, hidden: Any, field: Field) -> Tensor:
-        """Turn what `encode` returned into logits, one row for each node of `field`."""
+        """Return logits of shape (len(field), num_classes), given what `encode` returned."""
 
     def forward(self, field: Field) -> Tensor:
         return self.classify(self.encode(field), field)
 
     def loss(self, hidden: Any, field: Field, targets: Tensor, epoch: int) -> Tensor:
-        """Return the training loss of `epoch`, from 0; see `cross_entropy` for `targets`."""
+        """Return the training loss. Override it only for a loss that needs more than the logits.
+
+        Parameters
+        ----------
+        hidden
+            What `encode` returned.
+        field
+            The training and the validation nodes.
+        targets : shape (len(field), num_classes)
+            The labels as probabilities, with a row of zeros for each validation node.
+        epoch
+            Counts from 0.
+        """
         logits = self.classify(hidden, field)
         if self.own_loss is None:
             return cross_entropy(logits, targets)
@@ -55,20 +67,34 @@ class Model(nn.Module, ABC):
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """Average over soft labels: a row of `targets` sums to 1, or to 0 outside the training set."""
+    """Return the mean cross-entropy over the training nodes.
+
+    Parameters
+    ----------
+    logits, targets : shape (n, num_classes)
+        A row of `targets` sums to 1, or to 0 for a node that is to be left out.
+    """
     return (logits.log_softmax(1) * (targets / -targets.sum())).sum()
 
 
 class GCNModel(Model):
-    """Convolution, ReLU, dropout, convolution."""
+    """A two-layer GCN: convolution, ReLU, dropout, convolution.
+
+    Parameters
+    ----------
+    features, hidden, outputs
+        The widths of the input, the hidden layer and the output.
+    dropout
+        The probability of dropping a hidden unit.
+    """
 
     shares_encoding = True
 
     def __init__(self, features: int, hidden: int, outputs: int, dropout: float) -> None:
         super().__init__()
-        self.first = GraphConv(features, hidden)
+        self.first = PropagatedLinear(features, hidden)
         self.dropout = Dropout(dropout)
-        self.second = GraphConv(hidden, outputs)
+        self.second = PropagatedLinear(hidden, outputs)
 
     def encode(self, field: Field) -> Tensor:
         inner = field.wider

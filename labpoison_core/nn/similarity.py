@@ -15,7 +15,7 @@ BLOCK = 64  # Columns at a time: few enough for the dense factor to stay in the 
 
 
 def unit_rows(matrix: Sparse) -> Sparse:
-    """Scale each row to length 1; a zero row stays zero."""
+    """Return `matrix` with each row scaled to length 1. A row of zeros stays zero."""
     lengths = np.sqrt(matrix.astype(np.float64).power(2).sum(axis=1))
     scale = sparse.diags_array(1 / np.where(lengths > 0, lengths, 1))
     return sparse.csr_array(scale @ matrix).astype(matrix.dtype)
@@ -24,7 +24,22 @@ def unit_rows(matrix: Sparse) -> Sparse:
 def inner_products(
     left: Sparse, right: Sparse, dtype: torch.dtype = torch.float32
 ) -> Iterator[tuple[slice, Tensor]]:
-    """Yield ``(block, left @ right[block].T)`` for successive blocks of the rows of `right`."""
+    """Compute ``left @ right.T`` in blocks of columns, so that it is never held whole.
+
+    Parameters
+    ----------
+    left, right : shapes (m, d) and (n, d)
+        Sparse matrices.
+    dtype
+        That of the products.
+
+    Yields
+    ------
+    block : slice
+        Some rows of `right`.
+    products : shape (m, len(block))
+        Their inner products with every row of `left`.
+    """
     product = SparseMatrix(left, dtype=dtype)
     for start in range(0, right.shape[0], BLOCK):
         block = slice(start, start + BLOCK)
@@ -32,9 +47,21 @@ def inner_products(
 
 
 def most_similar(features: Sparse, nodes: Ints, among: Ints, count: int) -> Ints:
-    """For each of `nodes`, find the `count` other nodes of `among` with the nearest cosine.
+    """Find each node's nearest neighbours by the cosine of their features.
 
-    Returns one row a node, nearest first; rows are shorter if `among` is too small.
+    Parameters
+    ----------
+    features : shape (num_nodes, num_features)
+        A sparse matrix.
+    nodes, among
+        The nodes to find neighbours for, and the candidates. No node is its own neighbour.
+    count
+        How many to find; fewer if `among` is too small.
+
+    Returns
+    -------
+    shape (len(nodes), count)
+        Node indices, the nearest first.
     """
     unit = unit_rows(features)
     count = max(0, min(count, len(among) - bool(np.isin(nodes, among).any())))

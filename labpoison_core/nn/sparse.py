@@ -13,10 +13,22 @@ from labpoison_core.data.graph import Sparse
 
 
 class SparseMatrix:
-    """A SciPy matrix on a torch device, for ``matrix @ dense``.
+    """A constant sparse matrix for ``matrix @ dense``, differentiable any number of times.
 
-    The product is an ``embedding_bag``, several times faster on a CPU than torch's sparse
-    tensors. Its derivative is the same product with the transpose.
+    The product is an ``embedding_bag``, several times faster on a CPU than torch's sparse tensors.
+
+    Parameters
+    ----------
+    matrix : shape (m, n)
+        A SciPy matrix in CSR form. The dense factor has the shape (n, k).
+    device, dtype
+        Those of the dense factor.
+
+    Examples
+    --------
+    >>> matrix = SparseMatrix(sparse.csr_array([[0.0, 2.0]]))
+    >>> (matrix @ torch.ones(2, 1)).tolist()
+    [[2.0]]
     """
 
     def __init__(
@@ -29,14 +41,16 @@ class SparseMatrix:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """Its numbers of rows and columns."""
         return self.matrix.shape
 
     @cached_property
     def T(self) -> SparseMatrix:  # noqa: N802
+        """The transposed matrix."""
         return SparseMatrix(sparse.csr_array(self.matrix.T), self.device, self.dtype)
 
     def times(self, dense: Tensor, values: Tensor) -> Tensor:
-        """Multiply, outside autograd, with `values` in place of the stored entries."""
+        """Multiply `dense`, outside autograd, with `values` in place of the stored entries."""
         dense = dense.detach().contiguous()  # Without a gradient, torch skips its bookkeeping.
         bags = torch.embedding_bag(dense, self.columns, self.offsets, False, 0, False, values, True)
         return bags[0]

@@ -24,12 +24,20 @@ class _Caller(nn.Module):
 def call_with(
     model: Model, state: dict[str, Tensor], use: Callable[..., Any], *arguments: Any
 ) -> Any:
-    """Return ``use(model, *arguments)``, with `state` in place of the model's own tensors."""
+    """Return ``use(model, *arguments)``, computed with other weights than the model's own.
+
+    Parameters
+    ----------
+    model, use, *arguments
+        A model, and any function of it.
+    state
+        The tensors to use as its parameters and buffers, by name.
+    """
     prefixed = {f"model.{name}": tensor for name, tensor in state.items()}
     return functional_call(_Caller(model), prefixed, (use, *arguments))
 
 
-class Stack:
+class ModelStack:
     """Has the methods of a `Model`, whose tensors gain a first axis with an entry for each model.
 
     The models' weights become views of the stack's, so they follow its training.

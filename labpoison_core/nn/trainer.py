@@ -10,38 +10,50 @@ import torch
 from torch import Tensor
 
 from labpoison_core.arrays import Floats, Ints
-from labpoison_core.contracts import NeuralDefense
+from labpoison_core.contracts.view import DefenderView
 from labpoison_core.errors import DivergedError, LabpoisonError
+from labpoison_core.methods.state import seeded
 from labpoison_core.nn.adam import Adam
 from labpoison_core.nn.building import build_model
 from labpoison_core.nn.field import field_of
 from labpoison_core.nn.model import Model
-from labpoison_core.nn.stack import Stack
-from labpoison_core.nn.state import seeded
-from labpoison_core.protocol.views import DefenderView
+from labpoison_core.nn.recipe import Recipe
+from labpoison_core.nn.stack import ModelStack
 
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """A model with the weights of its best epoch, after `epochs` steps in all."""
+    """A trained `Model`, as a `Predictor`.
+
+    Attributes
+    ----------
+    model
+        In evaluation mode, with the weights of its best epoch.
+    view
+        What it was trained on.
+    epochs
+        How many were run in all.
+    """
 
     model: Model
     view: DefenderView
     epochs: int
 
     def logits(self, nodes: Ints) -> Floats:
+        """Return the logits of `nodes`; shape (len(nodes), num_classes)."""
         with torch.no_grad():
             logits: Tensor = self.model(field_of(self.view.graph, nodes, self.view.device))
         return logits.numpy(force=True)
 
     def predict(self, nodes: Ints) -> Ints:
+        """Return the class index of each of `nodes`."""
         return self.logits(nodes).argmax(1)
 
 
 class _Fit:
     """One model's labels, and its best epoch so far."""
 
-    def __init__(self, defense: NeuralDefense, view: DefenderView, nodes: Ints) -> None:
+    def __init__(self, defense: Recipe, view: DefenderView, nodes: Ints) -> None:
         if not len(view.train_nodes):
             raise LabpoisonError(f"{defense.name} has no labels to train on.")
         self.defense, self.view, self.model = defense, view, build_model(defense, view)
@@ -52,7 +64,7 @@ class _Fit:
         self.best: dict[str, Tensor] | None = None
         self.best_correct, self.best_epoch, self.epochs = -1, 0, 0
 
-    def goes_on(self, logits: Floats, epoch: int) -> bool:
+    def should_continue(self, logits: Floats, epoch: int) -> bool:
         self.epochs = epoch
         if not np.isfinite(logits).all():
             return False
@@ -71,25 +83,34 @@ class _Fit:
         return TrainedModel(self.model.eval(), self.view, self.epochs)
 
 
-def train(defense: NeuralDefense, view: DefenderView, rng: np.random.Generator) -> TrainedModel:
-    """Train until validation accuracy has not risen for ``defense.patience`` epochs.
+def train(defense: Recipe, view: DefenderView, rng: np.random.Generator) -> TrainedModel:
+    """Train with Adam until the validation accuracy has not risen for ``patience`` epochs.
 
-    Only the receptive field of the labelled nodes is computed. Without validation nodes, every
-    epoch runs and the last weights stand. If the model turns NaN, the best epoch before stands.
+    Only the receptive field of the labelled nodes is computed. If the outputs become NaN, the best
+    earlier epoch is kept.
+
+    Parameters
+    ----------
+    defense
+        With plain values for all its settings; see `Method.untuned`.
+    view
+        The labels. Without validation nodes, every epoch runs and the last weights are kept.
+    rng
+        Seeds the initial weights and the dropout.
     """
     return train_together(defense, [view], rng)[0]
 
 
 def train_together(
-    defense: NeuralDefense, folds: Sequence[DefenderView], rng: np.random.Generator
+    defense: Recipe, folds: Sequence[DefenderView], rng: np.random.Generator
 ) -> list[TrainedModel]:
-    """Train a model on each fold of the same labelled nodes; several as one `Stack`."""
+    """Train a model on each fold of the same labelled nodes; several as one `ModelStack`."""
     first = folds[0]
     nodes = np.union1d(first.train_nodes, first.validation_nodes)
     field = field_of(first.graph, nodes, first.device)
     with seeded(rng, first.device):
         running = fits = [_Fit(defense, fold, nodes) for fold in folds]
-        model = Stack([fit.model for fit in fits]) if len(fits) > 1 else fits[0].model
+        model = ModelStack([fit.model for fit in fits]) if len(fits) > 1 else fits[0].model
         targets = torch.stack([fit.targets for fit in fits]) if len(fits) > 1 else fits[0].targets
         optimizer = Adam(model.parameters(), defense.learning_rate, defense.weight_decay)
         set_training = _mode_switch([fit.model for fit in fits])
@@ -108,7 +129,9 @@ def train_together(
             each = zip(
                 fits, logits.numpy(force=True).reshape(len(fits), len(nodes), -1), strict=True
             )
-            running = [fit for fit, own in each if fit in running and fit.goes_on(own, epoch)]
+            running = [
+                fit for fit, own in each if fit in running and fit.should_continue(own, epoch)
+            ]
             if not running:
                 break
     field.check_unchanged()

@@ -11,9 +11,9 @@ from typing import Any
 
 import cloudpickle
 
-from labpoison_core.contracts import Dataset
+from labpoison_core.data.dataset import Dataset
 from labpoison_core.errors import LabpoisonError, describe
-from labpoison_core.registry import registry
+from labpoison_core.methods.plugins import registry
 from labpoison_core.run.compute import OtherCodeError, Submit, compute_packed, pack
 from labpoison_core.run.jobs import Job, Result
 
@@ -27,7 +27,7 @@ log = logging.getLogger("labpoison")
 CONNECT_SECONDS = 10
 
 
-class _Luggage(distributed.WorkerPlugin):  # type: ignore[misc]
+class WorkerData(distributed.WorkerPlugin):  # type: ignore[misc]
     """A study's data. The scheduler hands it to each worker once, also to one that joins late."""
 
     def __init__(self, datasets: Mapping[str, Dataset], folders: list[str]) -> None:
@@ -54,7 +54,7 @@ def cluster(address: str, datasets: Mapping[str, Dataset]) -> Iterator[Submit]:
         if max(threads, default=1) > 1:
             log.warning("A worker computes one job at a time. Start them with --nthreads 1.")
         name = f"labpoison-{client.id}"
-        client.register_plugin(_Luggage(datasets, registry().folders), name=name)
+        client.register_plugin(WorkerData(datasets, registry().folders), name=name)
 
         def submit(job: Job, needs: Mapping[str, Result]) -> Future[Result]:
             outcome: Future[Result] = Future()
@@ -69,10 +69,10 @@ def cluster(address: str, datasets: Mapping[str, Dataset]) -> Iterator[Submit]:
                 client.unregister_worker_plugin(name)
 
 
-def _run(call: bytes, luggage: str, fingerprint: str) -> Result:
+def _run(call: bytes, plugin: str, fingerprint: str) -> Result:
     plugins = distributed.get_worker().plugins
     try:
-        return compute_packed(call, lambda: plugins[luggage].datasets[fingerprint])
+        return compute_packed(call, lambda: plugins[plugin].datasets[fingerprint])
     except OtherCodeError as error:
         return error.as_result()
 
@@ -83,7 +83,7 @@ def _settle(outcome: Future[Result], address: str, task: Any) -> None:
     except distributed.KilledWorker:
         outcome.set_result(Result({}, error="Its workers kept dying. They may lack memory."))
     except BaseException as error:
-        advice = "The same command with the run folder as --out goes on from here."
+        advice = "The same command with the run folder as --out resumes from here."
         outcome.set_exception(
             LabpoisonError(f"Lost Dask at {address} ({describe(error)}). {advice}")
         )

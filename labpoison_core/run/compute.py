@@ -16,12 +16,13 @@ from typing import Any
 
 import cloudpickle
 
-from labpoison_core.contracts import Dataset
+from labpoison_core.data.dataset import Dataset
 from labpoison_core.errors import LabpoisonError, describe
-from labpoison_core.run.isolation import contained, isolated
+from labpoison_core.hashing.keys import ignoring_side_effects, version_of
+from labpoison_core.hashing.modules import origin
+from labpoison_core.methods.containment import contained
+from labpoison_core.run.isolation import isolated
 from labpoison_core.run.jobs import Job, Result, call_of
-from labpoison_core.run.keys import ignoring_side_effects, version_of
-from labpoison_core.run.modules import origin
 from labpoison_core.seeds import stream
 
 Submit = Callable[[Job, Mapping[str, Result]], Future[Result]]
@@ -70,7 +71,7 @@ def compute(
     needs: Mapping[str, Result],
 ) -> Result:
     """Call `function` on copies of its inputs. An exception becomes the result's error."""
-    import labpoison_core.nn.state  # noqa: F401  Importing torch is no part of a job's time.
+    import labpoison_core.methods.state  # noqa: F401  Importing torch is no part of a job's time.
 
     rng = stream(0, "globals", repr(arguments.get("sampling", arguments.get("seed"))))
     start = time.perf_counter()

@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 
 from labpoison_core.arrays import Arrays
-from labpoison_core.contracts import Dataset
+from labpoison_core.data.dataset import Dataset
 from labpoison_core.errors import LabpoisonError
+from labpoison_core.hashing.keys import digest
 from labpoison_core.run.jobs import Job, Result
-from labpoison_core.run.keys import digest
 
 log = logging.getLogger("labpoison")
 
@@ -30,10 +30,17 @@ MARKER = "run.json"
 
 
 class RunFolder:
-    """``run.json``, ``data/``, ``jobs/``, ``cells/`` and the latest ``results.json``.
+    """A folder of results: ``run.json``, ``data/``, ``jobs/``, ``cells/`` and ``results.json``.
 
-    Files appear whole or not at all, and are named by their content, so a second study in the
+    Files appear completely or not at all, and are named by their content, so a second study in the
     same folder adds to the first.
+
+    Parameters
+    ----------
+    path
+        A run folder, or a new or empty folder.
+    create
+        If False, it must be a run folder already.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
@@ -51,7 +58,7 @@ class RunFolder:
             self.write_json(MARKER, {"format": FORMAT, "tool": "labpoison"})
 
     def load(self, key: str) -> Result | None:
-        """Return a finished job's result. A failed or unreadable one is to be run again."""
+        """Return the result of the job `key`, or None if it is missing, damaged or failed."""
         arrays = self._read_arrays(f"jobs/{key}.npz")
         about = json.loads(arrays.pop("about.json").tobytes()) if arrays else None
         if not about or about["error"]:
@@ -71,8 +78,9 @@ class RunFolder:
         return [file.stem for file in files]
 
     def save(self, job: Job, result: Result) -> None:
+        """Store the `result` of a `job`, with what it was computed from."""
         if result.error and self.load(job.key):
-            return  # A run beside this one had more luck.
+            return  # A concurrent run has succeeded.
         about = {name: value for name, value in vars(result).items() if name != "arrays"}
         arguments = {"dataset": job.dataset.name} | {k: repr(v) for k, v in job.arguments.items()}
         about |= {"arguments": arguments, "data_hash": job.dataset.fingerprint}
@@ -82,12 +90,13 @@ class RunFolder:
         self._write_arrays(f"jobs/{job.key}.npz", arrays)
 
     def load_dataset(self, name: str, data_hash: str | None) -> Arrays:
-        """Return the `Dataset.outline` of a row's data, or nothing if it was not kept."""
+        """Return the `Dataset.stored_arrays` for a row's dataset `name` and `data_hash`, if any."""
         return self._read_arrays(f"data/{digest([name, data_hash])}.npz")
 
     def save_dataset(self, dataset: Dataset) -> None:
+        """Store the `Dataset.stored_arrays` of `dataset`."""
         key = digest([dataset.name, dataset.fingerprint])
-        self._write_arrays(f"data/{key}.npz", dataset.outline)
+        self._write_arrays(f"data/{key}.npz", dataset.stored_arrays())
 
     def load_rows(self) -> list[dict[str, Any]]:
         """Return every row, in the order in which commands last asked for them."""
@@ -101,10 +110,12 @@ class RunFolder:
         return [row for _, row in sorted(timed, key=itemgetter(0))]
 
     def save_row(self, key: str, row: dict[str, Any]) -> None:
+        """Store the fields of a `row` under its cell's `key`."""
         name = key if row["status"] == "ok" else f"{key}-failed"
         self.write_json(f"cells/{name}.json", row | {"written": time.time()}, durable=False)
 
     def write_json(self, name: str, content: Any, *, durable: bool = True) -> None:
+        """Write `content` to the file `name`. If `durable`, it survives a power failure."""
         self._write(name, json.dumps(content, indent=1).encode(), durable=durable)
 
     def _read_arrays(self, name: str) -> dict[str, Any]:
@@ -124,7 +135,7 @@ class RunFolder:
         self._write(name, content.getvalue())
 
     def _write(self, name: str, content: bytes, *, durable: bool = True) -> None:
-        """What is `durable` outlasts a power cut; a row can be made again from its jobs."""
+        """A row need not be `durable`, because it can be made again from its jobs."""
         path = self.path / name
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         try:
@@ -138,7 +149,7 @@ class RunFolder:
         except OSError as error:
             raise LabpoisonError(
                 f"Cannot write to {self.path}: {error.strerror}. What was finished is kept; once "
-                "that is mended, the same command with this folder as --out goes on."
+                "that is corrected, the same command with this folder as --out resumes."
             ) from None
         finally:
             with suppress(OSError):

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import copy
-import ctypes
-import os
-import sys
 import threading
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from labpoison_core.errors import LabpoisonError
+from labpoison_core.methods.containment import contained
 
 if TYPE_CHECKING:
     from numpy.random import Generator
 
-    from labpoison_core.contracts import Dataset
+    from labpoison_core.data.dataset import Dataset
 
 DatasetT = TypeVar("DatasetT", bound="Dataset")
 
@@ -29,12 +27,21 @@ _copies: dict[int, tuple[Any, Any, int]] = {}  # The latest dataset, its copy an
 def isolated(
     dataset: DatasetT, rng: Generator, device: str = "cpu", arrays: Iterable[Any] = ()
 ) -> Iterator[DatasetT]:
-    """Yield a copy of `dataset`, on one thread and with the global generators seeded from `rng`.
+    """Run methods as a job does: on one thread, seeded, and on a copy of the data.
 
-    Successive calls share the copy, and with it the caches that make jobs fast. So it is an error
-    to change it, or the further `arrays`, and the next call then gets a new copy.
+    Successive calls share the copy, and with it the caches that make jobs fast. So changing it is
+    an error, and the next call then gets a new copy.
+
+    Parameters
+    ----------
+    dataset
+        Its copy is yielded.
+    rng, device
+        As for `seeded`.
+    arrays
+        Further arrays that must not change.
     """
-    from labpoison_core.nn.state import one_core, seeded
+    from labpoison_core.methods.state import one_core, seeded
 
     with _alone, one_core(), contained(), seeded(rng, device):
         if id(dataset) not in _copies:
@@ -62,28 +69,3 @@ def _checksum(arrays: Iterable[Any]) -> int:
     for array in map(np.ascontiguousarray, arrays):
         total = zlib.crc32(array.ravel().view(np.uint8).data, zlib.crc32(b"%d" % array.size, total))
     return total
-
-
-@contextmanager
-def contained() -> Iterator[None]:
-    """Send what is printed to stderr, since stdout is for results, and make an exit an error."""
-    _flush()
-    saved = os.dup(1)
-    os.dup2(2, 1)  # For compiled code and child processes.
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except SystemExit as stop:
-        code = "" if stop.code is None else repr(stop.code)
-        raise LabpoisonError(f"The method's code called sys.exit({code}).") from stop
-    finally:
-        _flush()
-        os.dup2(saved, 1)
-        os.close(saved)
-
-
-def _flush() -> None:
-    for stream in filter(None, (sys.stdout, sys.__stdout__)):
-        stream.flush()
-    if os.name == "posix":
-        ctypes.CDLL(None).fflush(None)

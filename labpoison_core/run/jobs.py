@@ -7,28 +7,28 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from labpoison_core.method import Method
+from labpoison_core.hashing.keys import Version, digest, version_of
+from labpoison_core.methods.method import Method
+from labpoison_core.methods.values import spell
 from labpoison_core.run.isolation import isolated
-from labpoison_core.run.keys import Version, digest, version_of
-from labpoison_core.settings import spell
 
 if TYPE_CHECKING:
     from labpoison_core.arrays import Arrays
-    from labpoison_core.contracts import Dataset
+    from labpoison_core.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
 class Result:
-    """What a job found, or why it failed.
+    """What a job returns.
 
     Attributes
     ----------
     values
         JSON values that go into the rows.
     arrays, record
-        NumPy arrays and JSON values that are only kept in the run folder.
-    versions
-        Of the main packages, in the process that computed it.
+        NumPy arrays and JSON values that are only stored in the run folder.
+    seconds, error, versions
+        Its time, the cause of a failure, and the main packages' versions. The runner sets these.
     """
 
     values: dict[str, Any]
@@ -41,10 +41,17 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """The call ``function(dataset, **arguments, **needs)``, given the results of `needs`.
+    """The call ``function(dataset, **arguments, **needs)``, which returns a `Result`.
 
-    `repeats` names the arguments that its time is proportional to, for estimates. The global
-    generators of torch, NumPy and ``random`` are seeded from the argument ``sampling`` or ``seed``.
+    Attributes
+    ----------
+    function, dataset, arguments
+        The call. The global generators of torch, NumPy and ``random`` are seeded from the argument
+        ``sampling`` or ``seed``.
+    needs
+        Other jobs, by the name of the argument that receives each one's `Result`.
+    repeats
+        The names of the arguments that its time is proportional to, for estimates.
     """
 
     function: Callable[..., Result]
@@ -55,6 +62,7 @@ class Job:
 
     @cached_property
     def version(self) -> Version:
+        """The hash of its function and arguments, with the code that they use."""
         return version_of(call_of(self.function, self.arguments))
 
     @cached_property

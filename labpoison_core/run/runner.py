@@ -65,15 +65,15 @@ class Runner:
         if scheduler:
             from labpoison_core.run.cluster import cluster
 
-            crew, at_once = cluster(scheduler, datasets), BACKLOG
+            pool, at_once = cluster(scheduler, datasets), BACKLOG
         else:
             environments = worker_environments(jobs, processes)
             at_once = len(environments)
-            crew = workers(environments if at_once > 1 or seconds else [], datasets)
+            pool = workers(environments if at_once > 1 or seconds else [], datasets)
         deadline = seconds and time.monotonic() + seconds
         ready: list[int] = []
         running: dict[Future[Result], int] = {}
-        with crew as submit:
+        with pool as submit:
             while order.is_active():
                 for index in order.get_ready():
                     heapq.heappush(ready, index)

@@ -1,12 +1,12 @@
-"""Foretell how long jobs take, from finished ones and from small samples."""
+"""Estimate how long jobs take, from finished ones and from small samples."""
 
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from labpoison_core.hashing.keys import digest
 from labpoison_core.run.jobs import Job
-from labpoison_core.run.keys import digest
 from labpoison_core.run.runner import Runner
 
 SAMPLE_SECONDS = 30.0
@@ -15,13 +15,18 @@ SAMPLE_REPEATS = 2
 
 @dataclass(frozen=True)
 class Estimate:
-    """What a study has left to do.
+    """What a study has left to do, as `estimate` returns it.
 
     Attributes
     ----------
+    cells, finished_cells
+        The number of rows, and of those that the run folder already holds.
+    jobs
+        The number of jobs left.
+    untimed
+        How many of them could not be timed, because their sample failed or took too long.
     core_seconds
-        A rough time on one core, for all the `jobs` but the `untimed`, whose samples failed or
-        did not end in time.
+        A rough time on one core for the others.
     """
 
     cells: int

@@ -15,7 +15,7 @@ from typing import Any
 import loky
 import psutil
 
-from labpoison_core.contracts import Dataset
+from labpoison_core.data.dataset import Dataset
 from labpoison_core.run.compute import (
     OtherCodeError,
     Submit,
@@ -48,9 +48,9 @@ def workers(
     if not environments:
         yield lambda job, needs: finished(_run_here(job, needs))
         return
-    crew, idle = [_Worker(datasets, each) for each in environments], SimpleQueue[_Worker]()
+    pool, idle = [_Worker(datasets, each) for each in environments], SimpleQueue[_Worker]()
     differing: set[str] = set()
-    for worker in crew:
+    for worker in pool:
         idle.put(worker)
 
     def run(job: Job, needs: Mapping[str, Result]) -> Result:
@@ -74,7 +74,7 @@ def workers(
     try:
         yield partial(_in_thread, run)
     finally:
-        for worker in crew:
+        for worker in pool:
             worker.stop()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from scipy.stats import binomtest
 
 from labpoison_audit.findings import Audit, Measurement
-from labpoison_core import percent
+from labpoison_core.study import percent
 
 LIKELY = 0.5
 

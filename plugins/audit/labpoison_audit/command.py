@@ -33,7 +33,8 @@ def audit_command(fail_below: float | None, as_json: bool, out: Path | None, **s
     """
     from labpoison_audit import page
     from labpoison_audit.answers import answers
-    from labpoison_core import percent, print_table, progress_bar
+    from labpoison_core.cli import print_table, progress_bar
+    from labpoison_core.study import percent
 
     if study["dataset"] is None and study["edges"] is None:
         raise click.UsageError("Give a PATH, or --edges and --labels. To try it: audit demo")

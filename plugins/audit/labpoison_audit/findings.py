@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from labpoison_defenses import Suspect
+
 
 @dataclass(frozen=True, kw_only=True)
 class Damage:
@@ -42,16 +44,6 @@ class Danger:
     label: str
     worst_label: str
     changes: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Suspect:
-    """A label, the estimated probability that it is wrong, and the likeliest other class."""
-
-    node: str
-    label: str
-    suggested: str
-    score: float
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,17 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from labpoison_core import (
-    TEST,
-    TRAIN,
-    TRUSTED,
-    VALIDATION,
-    DataError,
-    Ints,
-    NodeDataset,
-    as_text,
-    draw_stratified,
-)
+from labpoison_core import DataError, NodeDataset
+from labpoison_core.arrays import Ints
+from labpoison_core.contracts import draw_stratified
+from labpoison_core.data import TEST, TRAIN, TRUSTED, VALIDATION, as_text
 
 HELD_OUT, VALIDATING = 0.25, 0.2  # Of the untrusted labels, and of what that leaves.
 FEWEST_LABELS = 20

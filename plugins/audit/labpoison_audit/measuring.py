@@ -8,33 +8,34 @@ import numpy as np
 
 from labpoison_audit.findings import Certificate, Damage, Measurement, Standing
 from labpoison_audit.holdout import draw_roles, has_own_test
+from labpoison_baselines.heuristics import Random
+from labpoison_certify.evaluator import Certify
 from labpoison_core import (
-    TEST,
-    TRAIN,
-    TRUSTED,
-    VALIDATION,
-    Budget,
+    Attack,
     Defense,
-    Ints,
+    LabpoisonError,
     NodeDataset,
     Report,
-    StudyFile,
-    WorstCase,
+    Study,
     evaluate,
     resolve,
 )
+from labpoison_core.arrays import Ints
+from labpoison_core.data import TEST, TRAIN, TRUSTED, VALIDATION
+from labpoison_core.study import Budget, WorstCase
+from labpoison_defenses import PartitionVote, SiftAware
+from labpoison_linear import MaxError, SGCBin
 
 BUDGETS = ("1%", "2%", "5%", "10%")
 RIVALS = ("gcn", "sift", "sift+gcn", "label-propagation")
-ADAPTED = "sift-aware:steps=1"
 MOST_FOR_ADAPTED = 2500  # Labels; it runs sift hundreds of times.
 SPLITS = {500: 5, 5000: 2}  # By the most labels; beyond, one.
 PARTS, LABELS_A_PART = (3, 21), 5  # A part of the certified vote has about this many a class.
 
 
-def linear_attack(name: str, dataset: NodeDataset) -> Any:
-    is_large = min(dataset.num_features, (dataset.labels >= 0).sum()) > 1000
-    return resolve("attack", name + ":rank=256" * bool(is_large))
+def surrogate_rank(dataset: NodeDataset) -> int | None:
+    """Return the `rank` for the linear surrogate: a limit only if the data is large."""
+    return 256 if min(dataset.num_features, (dataset.labels >= 0).sum()) > 1000 else None
 
 
 def measure(
@@ -54,20 +55,20 @@ def measure(
     flips = {share: max(share.flips(exposed), bool(share.amount) * 1) for share in shares}
 
     parts = int(np.clip(exposed // (LABELS_A_PART * dataset.num_classes), *PARTS))
-    vote = resolve("defense", f"partition-vote:partitions={parts}")
+    vote = PartitionVote(partitions=parts)
     defenses = {one.label: one for one in [*models, *(resolve("defense", name) for name in RIVALS)]}
-    attacks = [resolve("attack", "random"), linear_attack("sgc-bin", dataset)]
-    attacks.append(resolve("attack", "max-error"))
-    adapted = [resolve("attack", ADAPTED)] * (exposed <= MOST_FOR_ADAPTED)
-    contest = {"attack": attacks + adapted, "flips": flips[budget]}
+    attacks: list[Attack] = [Random(), SGCBin(rank=surrogate_rank(dataset)), MaxError()]
+    adapted: list[Attack] = [SiftAware(steps=1)] if exposed <= MOST_FOR_ADAPTED else []
+    contest = Study(attack=attacks + adapted, flips=flips[budget])
     plan = [
-        contest | {"defense": list(defenses.values())},
-        contest | {"defense": vote, "evaluator": "certify"},
-        {"attack": attacks, "flips": list(flips.values()), "defense": models[0]},
+        contest.updated(defense=list(defenses.values())),
+        contest.updated(defense=vote, evaluator=Certify()),
+        Study(attack=attacks, flips=list(flips.values()), defense=models[0]),
     ]
     held = replace(dataset, roles=roles)
-    report = evaluate(held, config=StudyFile(plan), splits=splits, pitfalls="p5", **study)
-    report.raise_failures()
+    report = evaluate(held, config=plan, splits=splits, pitfalls="p5", **study)
+    if causes := dict.fromkeys(f"{row.defense} failed: {row.error}" for row in report.failures):
+        raise LabpoisonError("\n".join(causes))
 
     defenses[vote.label] = vote
     tested = dataset.labels[roles[0] == TEST]
@@ -112,7 +113,7 @@ def _damage(report: Report, defense: str, share: Budget, flips: int) -> Damage:
     )
 
 
-def _certificate(report: Report, vote: Any) -> Certificate:
+def _certificate(report: Report, vote: PartitionVote) -> Certificate:
     rows = {row.split: row for row in report.rows if row.evaluator == "certify"}
     curves = [report.arrays(row, "clean")["certified"] for row in rows.values()]
     counts = [count for count in (1, 2, 3, 5, 10) if count <= vote.partitions // 2]

@@ -7,8 +7,10 @@ from pathlib import Path
 import jinja2
 
 from labpoison_audit.answers import answers
-from labpoison_audit.findings import Audit, Danger, Prediction, Suspect
-from labpoison_core import OutputFolder, write_csv
+from labpoison_audit.findings import Audit, Danger, Prediction
+from labpoison_core.data import write_csv
+from labpoison_defenses import Suspect
+from labpoison_report import OutputFolder
 
 PAGE = "audit.html"
 LISTED = 20

@@ -9,7 +9,7 @@ import numpy as np
 
 import labpoison_core
 from labpoison_audit.findings import Audit
-from labpoison_core import READING, LabpoisonError, resolve
+from labpoison_core import LabpoisonError, resolve
 
 
 def audit(
@@ -43,11 +43,13 @@ def audit(
     from labpoison_audit.measuring import measure
     from labpoison_audit.page import check_folder, write_files
     from labpoison_audit.review import Review
+    from labpoison_core.data import ReadOptions
+    from labpoison_core.run import isolated
+    from labpoison_core.study import Budget, several
 
-    share = labpoison_core.Budget.share(budget)
-    named = defense if isinstance(defense, list | tuple) else [defense]
-    models = [resolve("defense", one) for one in named or ["gcn"]]
-    data = labpoison_core.load_dataset(dataset, **{key: options.pop(key, None) for key in READING})
+    share = Budget.share(budget)
+    models = [resolve("defense", one) for one in several(defense) or ["gcn"]]
+    data = labpoison_core.load_dataset(dataset, **ReadOptions.pop_from(options))
     if not isinstance(data, labpoison_core.NodeDataset):
         raise LabpoisonError(f"{data.name} has no labels on its nodes. Use eval for whole graphs.")
     if isinstance(out := options.get("out"), str | PathLike):
@@ -55,7 +57,7 @@ def audit(
     sure = find_trusted(data, trusted)
     measured, defenses, report = measure(data, models, share, sure, splits, **options)
     seed, device = abs(options.get("seed") or 0), options.get("device") or "cpu"
-    with labpoison_core.isolated(copy.copy(data), np.random.default_rng(seed), device) as own:
+    with isolated(copy.copy(data), np.random.default_rng(seed), device) as own:
         review = Review(own, sure, seed, device)
         found = Audit(
             dataset=data.name,

@@ -5,7 +5,8 @@ from labpoison_baselines.heuristics import Degree, DegreeBin, Random, RandomBin
 from labpoison_baselines.noise import PairNoise, UniformNoise
 from labpoison_baselines.published import LP, LafAK, MaximumGradient
 from labpoison_baselines.tiny import CoraMLTiny
-from labpoison_core import Attack, DatasetSource, hookimpl
+from labpoison_core import Attack, hookimpl
+from labpoison_core.data import DatasetSource
 
 
 @hookimpl
@@ -17,3 +18,11 @@ def labpoison_attacks() -> list[type[Attack]]:
 @hookimpl
 def labpoison_datasets() -> list[type[DatasetSource]]:
     return [CoraMLTiny]
+
+
+@hookimpl
+def labpoison_attack_groups() -> dict[str, list[str]]:
+    """The main attacks of Lingam et al. The last three are in the plugins linear and meta."""
+    return {
+        "paper": ["random-bin", "degree-bin", "lp", "mg", "lfk", "sgc-bin", "ntk-bin", "meta-bin"]
+    }

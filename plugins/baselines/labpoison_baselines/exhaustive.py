@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import Attack, AttackerView, Count, Flips, Ints, LabpoisonError, Outline
+from labpoison_core import Attack, AttackerView, Count, Flips, LabpoisonError, ProblemSize
+from labpoison_core.arrays import Ints
 
 
 class Exhaustive(Attack):
@@ -22,10 +23,10 @@ class Exhaustive(Attack):
     folds: Count = 5
     limit: Count = 5000
 
-    def check(self, outline: Outline) -> None:
+    def check(self, problem: ProblemSize) -> None:
         count = 0
-        for size in range(1, outline.flips + 1):
-            count += math.comb(outline.labeled, size) * (outline.classes - 1) ** size
+        for size in range(1, problem.flips + 1):
+            count += math.comb(problem.labeled, size) * (problem.classes - 1) ** size
             if count > 10**100:
                 break
         if count > self.limit:

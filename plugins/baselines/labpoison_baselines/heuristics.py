@@ -5,7 +5,8 @@ from abc import abstractmethod
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import Attack, AttackerView, Flips, Floats, flip_by_pairs
+from labpoison_core import Attack, AttackerView, Flips, flip_by_pairs
+from labpoison_core.arrays import Floats
 
 
 class _Ranked(Attack):

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import Attack, AttackerView, Flips, Ints
+from labpoison_core import Attack, AttackerView, Flips
+from labpoison_core.arrays import Ints
 
 
 class UniformNoise(Attack):
@@ -15,7 +16,7 @@ class UniformNoise(Attack):
         return rng.integers(1, classes, count)
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
-        from labpoison_core import draw_stratified
+        from labpoison_core.contracts import draw_stratified
 
         rows = draw_stratified(view.train_labels, flips, rng)
         labels = view.train_labels[rows] + self.shifts(view.num_classes, flips, rng)

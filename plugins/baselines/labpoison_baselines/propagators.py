@@ -7,7 +7,10 @@ import numpy as np
 import torch
 from scipy.sparse.linalg import LinearOperator, cg
 
-from labpoison_core import Floats, Graph, Ints, LabpoisonError, Sparse, inner_products, unit_rows
+from labpoison_core import Graph, LabpoisonError
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.data import Sparse
+from labpoison_core.nn import inner_products, unit_rows
 
 Operator: TypeAlias = "LinearOperator[Any]"
 Map = Callable[[Floats], Floats]

@@ -13,13 +13,13 @@ from labpoison_core import (
     AttackerView,
     Count,
     Flips,
-    Ints,
     LabpoisonError,
-    Outline,
-    Pair,
     Positive,
+    ProblemSize,
     flip_by_pairs,
 )
+from labpoison_core.arrays import Ints
+from labpoison_core.node import Pair
 
 if TYPE_CHECKING:
     from labpoison_baselines.relaxed import BinaryProblem
@@ -35,12 +35,12 @@ class _Pairwise(Attack):
     def choose(self, graph: Graph, problem: BinaryProblem, count: int, rng: Generator) -> Ints:
         """Return up to `count` positions in ``problem.labeled``."""
 
-    def width(self, outline: Outline) -> int:
+    def width(self, problem: ProblemSize) -> int:
         """How many numbers are held for each node."""
-        return outline.labeled
+        return problem.labeled
 
-    def check(self, outline: Outline) -> None:
-        if (entries := outline.size * self.width(outline)) > MAX_KERNEL_ENTRIES:
+    def check(self, problem: ProblemSize) -> None:
+        if (entries := problem.size * self.width(problem)) > MAX_KERNEL_ENTRIES:
             raise LabpoisonError(
                 f"'{self.name}' needs up to {entries:,} kernel entries here, and the "
                 f"limit is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use sgc-bin."
@@ -78,8 +78,8 @@ class LafAK(_Pairwise):
     ridge: Positive = 0.005
     steps: Count = 100
 
-    def width(self, outline: Outline) -> int:
-        return min(outline.labeled, outline.features)
+    def width(self, problem: ProblemSize) -> int:
+        return min(problem.labeled, problem.features)
 
     def choose(self, graph: Graph, problem: BinaryProblem, count: int, rng: Generator) -> Ints:
         from labpoison_baselines.relaxed import lafak_flips
@@ -99,7 +99,7 @@ class MaximumGradient(Attack):
     reference: Literal["similarity", "power", "pagerank", "labels"] = "power"
     gamma: Positive = 0.1
 
-    def check(self, outline: Outline) -> None:
+    def check(self, problem: ProblemSize) -> None:
         if self.propagator == self.reference:
             raise LabpoisonError("mg has no gradient if its reference is its own propagator.")
 

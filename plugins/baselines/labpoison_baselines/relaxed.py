@@ -11,7 +11,9 @@ from scipy import sparse
 from torch import Tensor
 
 from labpoison_baselines.propagators import similarity
-from labpoison_core import AttackerView, Floats, Graph, Ints, Pair
+from labpoison_core import AttackerView, Graph
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.node import Pair
 
 SHARPNESS = 2.0 ** np.arange(7, -1, -1)  # LafAK's τ, largest first so that it wins ties.
 

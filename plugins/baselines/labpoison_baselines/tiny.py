@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from labpoison_core import DataError, DatasetSource, Ints
+from labpoison_core import DataError
+from labpoison_core.arrays import Ints
+from labpoison_core.data import DatasetSource
 
 if TYPE_CHECKING:
     from labpoison_core import NodeDataset

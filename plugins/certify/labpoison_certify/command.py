@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from labpoison_certify.study import ATTACKS, DEFENSES, FLIPS, certify
-from labpoison_core import SeveralValues, options
+from labpoison_core import options
+from labpoison_core.cli import SeveralValues
 
 COLUMNS = [
     "dataset",
@@ -29,7 +30,8 @@ COLUMNS = [
 @options("victim labeled plugin seed splits jobs out json")
 def certify_command(as_json: bool, out: Path | None, **study: Any) -> None:
     """Prove how much accuracy survives any few flips."""
-    from labpoison_core import print_heading, print_table, progress_bar
+    from labpoison_core.cli import print_table, progress_bar
+    from labpoison_core.study import heading, protocol_facts
 
     with progress_bar() as progress:
         found = certify(out=out or True, progress=progress, **study)
@@ -39,7 +41,9 @@ def certify_command(as_json: bool, out: Path | None, **study: Any) -> None:
             json.dumps({"format": 1, "bounds": bounds, "guarantees": found.guarantees}, indent=1)
         )
         return
-    print_heading(found.report, [f"splits {found.report.summary[0].splits}"])
+    first = found.report.summary[0]
+    facts = {"splits": str(first.splits), **protocol_facts(first.protocol)}
+    click.echo("\n".join(heading(found.report, facts)))
     lines = [
         [b.dataset, b.defense, str(b.flips)]
         + [f"{100 * share:.1f}" for share in (b.clean, b.certified, b.attacked)]

@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from labpoison_core import (
-    Certified,
-    Defense,
-    Faithful,
-    Job,
-    LabpoisonError,
-    Protocol,
-    Result,
-    Sampling,
-)
+from labpoison_core import Defense, Faithful, Job, LabpoisonError, Protocol, Result
+from labpoison_core.contracts import Certified, fit_defense
+from labpoison_core.study import Sampling
 
 if TYPE_CHECKING:
     from labpoison_core import NodeDataset
@@ -54,11 +47,13 @@ def certified_fit(
     dataset: NodeDataset, *, sampling: Sampling, defense: Defense, **needs: Any
 ) -> Result:
     """Score one fit. Without a poison, ``certified[k]`` is the accuracy that k flips must leave."""
-    from labpoison_core import defender_view
+    from labpoison_core.node import defender_view
 
     split, view = defender_view(dataset, sampling, "cpu", **needs)
-    predictor = cast("Certified", defense.fit_copy(view, sampling.stream("fit", 0)))
-    predictions = predictor.predict(split.test.copy())
+    fitted = fit_defense(defense, view, sampling.stream)
+    [predictor], [predictions] = fitted.predictors, fitted.predictions(split.test)
+    if not isinstance(predictor, Certified):
+        raise LabpoisonError(f"'{defense.name}' has a guarantee, but its predictor has no radius.")
     correct = predictions == dataset.labels[split.test]
     values: dict[str, Any] = {"accuracy": float(correct.mean())}
     arrays: dict[str, Any] = {

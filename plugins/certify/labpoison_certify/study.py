@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import labpoison_core
-from labpoison_core import Report, Row, WorstCase, resolve
+from labpoison_core import Report, Row, resolve
+from labpoison_core.study import WorstCase, several
 
 DEFENSES = ("ridge-sgc", "ridge-ntk", "partition-vote")
 ATTACKS = ("max-error", "sgc-bin")
@@ -55,8 +56,7 @@ def certify(
     **study: Any,
 ) -> Certification:
     """Certify each defence against each number of flips; the arguments are `evaluate`'s."""
-    named = defense if isinstance(defense, list | tuple) else [defense]
-    defenses = [resolve("defense", one) for one in named or DEFENSES]
+    defenses = [resolve("defense", one) for one in several(defense) or DEFENSES]
     defenses = [one.untuned() if one.validates else one for one in defenses]  # Named as fitted.
     counts = np.atleast_1d(flips).tolist() or FLIPS
     report = labpoison_core.evaluate(

@@ -15,9 +15,18 @@ from labpoison_defenses.plain import (
 )
 from labpoison_defenses.robust import CPGCN, NRGNN, RTGNN, AblationGCN
 from labpoison_defenses.sift import Sift, SiftAware
-from labpoison_defenses.sift.suspects import suspects
+from labpoison_defenses.sift.suspects import ScoresSuspicion, Suspect, rank_suspects, suspects
 
-__all__ = ["ModuleDefense", "PartitionVote", "Sift", "suspects"]
+__all__ = [
+    "ModuleDefense",
+    "PartitionVote",
+    "ScoresSuspicion",
+    "Sift",
+    "SiftAware",
+    "Suspect",
+    "rank_suspects",
+    "suspects",
+]
 
 
 @hookimpl

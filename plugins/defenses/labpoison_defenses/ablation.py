@@ -10,17 +10,10 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labpoison_core import (
-    DefenderView,
-    Dropout,
-    Field,
-    GCNModel,
-    Ints,
-    Propagation,
-    TrainedModel,
-    field_of,
-    seeded,
-)
+from labpoison_core import DefenderView, Field
+from labpoison_core.arrays import Ints
+from labpoison_core.methods import seeded
+from labpoison_core.nn import Dropout, GCNModel, Propagation, TrainedModel, field_of
 from labpoison_defenses.pattern import Pattern, Weighted
 from labpoison_defenses.robust import AblationGCN
 

@@ -7,7 +7,8 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labpoison_core import Affine, Dropout, Field, Model, glorot
+from labpoison_core import Field, Model
+from labpoison_core.nn import Affine, Dropout, glorot
 from labpoison_defenses.pattern import Pattern
 
 

@@ -5,7 +5,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from labpoison_core import Field, GCNModel, Graph, Ints, Propagation, most_similar
+from labpoison_core import Field, Graph
+from labpoison_core.arrays import Ints
+from labpoison_core.nn import GCNModel, Propagation, most_similar
 from labpoison_defenses.pattern import Pattern, Weighted
 
 EMBEDDING = 64

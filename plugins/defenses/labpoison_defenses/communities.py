@@ -7,7 +7,9 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 from torch.nn import functional
 
-from labpoison_core import Adam, Affine, DefenderView, Field, GCNModel, Graph, Ints, cross_entropy
+from labpoison_core import DefenderView, Field, Graph
+from labpoison_core.arrays import Ints
+from labpoison_core.nn import Adam, Affine, GCNModel, cross_entropy
 from labpoison_defenses.pattern import Pattern
 from labpoison_defenses.robust import CPGCN
 

@@ -7,7 +7,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from labpoison_core import Affine, Dropout, Field, GCNModel, GraphConv, Model, SparseMatrix, glorot
+from labpoison_core import Field, Model
+from labpoison_core.nn import Affine, Dropout, GCNModel, PropagatedLinear, SparseMatrix, glorot
 
 
 def rings(field: Field, hops: int) -> list[Field]:
@@ -85,9 +86,9 @@ class SAGEModel(Model):
 
     def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
         super().__init__()
-        self.first, self.first_root = GraphConv(features, hidden), glorot(features, hidden)
+        self.first, self.first_root = PropagatedLinear(features, hidden), glorot(features, hidden)
         self.dropout = Dropout(dropout)
-        self.second, self.second_root = GraphConv(hidden, classes), glorot(hidden, classes)
+        self.second, self.second_root = PropagatedLinear(hidden, classes), glorot(hidden, classes)
 
     def encode(self, field: Field) -> Tensor:
         inner = field.wider

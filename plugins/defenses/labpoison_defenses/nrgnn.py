@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from labpoison_core import DefenderView, Field, Model, cross_entropy, field_of
+from labpoison_core import DefenderView, Field, Model
+from labpoison_core.nn import cross_entropy, field_of
 from labpoison_defenses.augment import AugmentedGCN, Candidates, EdgePredictor, similar_pairs
 from labpoison_defenses.pattern import Weighted
 from labpoison_defenses.robust import NRGNN

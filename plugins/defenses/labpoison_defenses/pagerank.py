@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from labpoison_core import Floats, Sparse
+    from labpoison_core.arrays import Floats
+    from labpoison_core.data import Sparse
 
 HOPS = 10
 

@@ -7,17 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import (
-    GCN,
-    Count,
-    DefenderView,
-    Defense,
-    Filtered,
-    Floats,
-    Ints,
-    LabpoisonError,
-    NeuralDefense,
-)
+from labpoison_core import GCN, Count, DefenderView, Defense, LabpoisonError, NeuralDefense
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.contracts import Filtered, fit_defense
 from labpoison_defenses.pagerank import pagerank
 
 TELEPORT = 0.1
@@ -71,7 +63,7 @@ class PartitionVote(Defense):
             scores = _spread(part, part.train_nodes, part.train_labels)
             for stage in range(1, self.rounds + 2):
                 enlarged = _enlarged(part, scores, stage * self.pseudo_labels)
-                predicted = base.fit_copy(enlarged, own).predict(nodes.copy())
+                [predicted] = fit_defense(base, enlarged, own).predictions(nodes)
                 scores = _spread(part, nodes, predicted) * np.eye(view.num_classes)[predicted]
             votes[nodes, predicted] += 1
         return Votes(votes)

@@ -13,7 +13,9 @@ from numba import njit
 from scipy import sparse
 from torch import Tensor
 
-from labpoison_core import Floats, Ints, Sparse, SparseMatrix
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.data import Sparse
+from labpoison_core.nn import SparseMatrix
 
 
 class Pattern:

@@ -22,16 +22,15 @@ from labpoison_core import (
     Probability,
     tuned,
 )
+from labpoison_core.nn import HiddenLayerDefense
 
 if TYPE_CHECKING:
     from torch import nn
 
     from labpoison_core import Model
 
-# Subclassing GCN takes over its settings: hidden, dropout and those of training.
 
-
-class MLP(GCN):
+class MLP(HiddenLayerDefense):
     """Two dense layers that ignore the edges."""
 
     name = "mlp"
@@ -56,7 +55,7 @@ class SGC(NeuralDefense):
         return SGCModel(view.graph.num_features, view.num_classes, self.hops)
 
 
-class GAT(GCN):
+class GAT(HiddenLayerDefense):
     """Two layers of graph attention (Veličković et al. 2018)."""
 
     name = "gat"
@@ -73,7 +72,7 @@ class GAT(GCN):
         return GATModel(features, self.hidden, view.num_classes, self.dropout, self.heads)
 
 
-class APPNP(GCN):
+class APPNP(HiddenLayerDefense):
     """An MLP followed by personalised PageRank (Gasteiger et al. 2019)."""
 
     name = "appnp"
@@ -88,7 +87,7 @@ class APPNP(GCN):
         return APPNPModel(mlp, self.hops, self.teleport)
 
 
-class JKNet(GCN):
+class JKNet(HiddenLayerDefense):
     """Two convolutions whose outputs are concatenated (Xu et al. 2018)."""
 
     name = "jknet"
@@ -100,7 +99,7 @@ class JKNet(GCN):
         return JKNetModel(view.graph.num_features, self.hidden, view.num_classes, self.dropout)
 
 
-class SAGE(GCN):
+class SAGE(HiddenLayerDefense):
     """Two GraphSAGE layers with mean aggregation (Hamilton et al. 2017)."""
 
     name = "sage"
@@ -112,7 +111,7 @@ class SAGE(GCN):
         return SAGEModel(view.graph.num_features, self.hidden, view.num_classes, self.dropout)
 
 
-class ModuleDefense(GCN):
+class ModuleDefense(HiddenLayerDefense):
     """A PyG model of your own."""
 
     @abstractmethod

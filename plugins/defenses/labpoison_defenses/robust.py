@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING
 from numpy.random import Generator
 
 from labpoison_core import (
-    GCN,
-    Arrays,
     Count,
     DefenderView,
     NonNegative,
@@ -17,12 +15,14 @@ from labpoison_core import (
     Probability,
     tuned,
 )
+from labpoison_core.arrays import Arrays
+from labpoison_core.nn import HiddenLayerDefense
 
 if TYPE_CHECKING:
     from labpoison_core import Graph, Model
 
 
-class CPGCN(GCN):
+class CPGCN(HiddenLayerDefense):
     """A GCN that must also predict label-free communities (Zhang et al. 2020)."""
 
     name = "cpgcn"
@@ -41,7 +41,7 @@ class CPGCN(GCN):
         return CPGCNModel(self, view)
 
 
-class AblationGCN(GCN):
+class AblationGCN(HiddenLayerDefense):
     """A majority vote over passes with nodes and edges ablated (Scholten et al. 2022).
 
     Attributes
@@ -65,13 +65,13 @@ class AblationGCN(GCN):
         return AblationModel(self, view)
 
     def fit(self, view: DefenderView, rng: Generator) -> Predictor:
-        from labpoison_core import train
+        from labpoison_core.nn import train
         from labpoison_defenses.ablation import Majority
 
         return Majority(train(self.untuned(), view, rng), int(rng.integers(2**62)))
 
 
-class NRGNN(GCN):
+class NRGNN(HiddenLayerDefense):
     """Links nodes to similar labelled and confidently predicted ones (Dai et al. 2021).
 
     Attributes
@@ -101,7 +101,7 @@ class NRGNN(GCN):
         return NRGNNModel(self, view)
 
 
-class RTGNN(GCN):
+class RTGNN(HiddenLayerDefense):
     """Two GCNs on an augmented graph that sort, correct and add labels (Qian et al. 2023).
 
     Attributes

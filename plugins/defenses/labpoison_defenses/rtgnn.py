@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labpoison_core import DefenderView, Field, Model, field_of
+from labpoison_core import DefenderView, Field, Model
+from labpoison_core.nn import field_of
 from labpoison_defenses.augment import AugmentedGCN, Candidates, EdgePredictor, similar_pairs
 from labpoison_defenses.pattern import Weighted
 from labpoison_defenses.robust import RTGNN

@@ -7,6 +7,7 @@ from pathlib import Path
 from string import Template
 
 from labpoison_core import LabpoisonError, list_methods
+from labpoison_core.study import attack_groups
 
 KINDS = ("attack", "defense", "evaluator")
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -20,9 +21,11 @@ def new_plugin(name: str, kind: str = "attack", parent: str | PathLike[str] = ".
         raise LabpoisonError(f"A plugin's kind is one of {', '.join(KINDS)}, not '{kind}'.")
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", method):
         raise LabpoisonError(f"Write the name like my-{kind}, in small letters, not '{name}'.")
-    if method in {"none", "paper", *(item["name"] for item in list_methods(kind))} or find_spec(
-        module
-    ):
+    if method in {
+        "none",
+        *attack_groups(),
+        *(item["name"] for item in list_methods(kind)),
+    } or find_spec(module):
         raise LabpoisonError(f"The name '{method}' is taken. Choose another.")
     if folder.exists():
         raise LabpoisonError(f"{folder} exists. Choose another name, or remove it.")

@@ -21,16 +21,16 @@ from labpoison_core import (
     Defense,
     Evaluator,
     Flips,
-    Ints,
     LabpoisonError,
     NodeDataset,
     Report,
-    Sampling,
-    draw_split,
     evaluate,
     load_dataset,
     poison,
 )
+from labpoison_core.arrays import Ints
+from labpoison_core.node import draw_split
+from labpoison_core.study import Sampling
 
 _ONCE: dict[str, Any] = {"splits": 1, "trials": 1, "folds": 1, "jobs": 1}
 _UNREPEATABLE = "Draw only from rng or the global generators, and keep nothing between calls."

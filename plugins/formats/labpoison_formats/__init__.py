@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from labpoison_core import Dataset, DatasetSource, Imported, Protocol, Reading, hookimpl
+from labpoison_core import Imported, Protocol, hookimpl
+from labpoison_core.data import Dataset, DatasetSource, ReadOptions
 from labpoison_formats.folders import TABLES
 from labpoison_formats.libraries import CoraFull, OgbnArxiv, Pubmed, PyG
 
@@ -13,7 +14,7 @@ def labpoison_datasets() -> list[type[DatasetSource]]:
 
 
 @hookimpl(trylast=True)
-def labpoison_read(source: object, reading: Reading) -> Dataset | None:
+def labpoison_read(source: object, reading: ReadOptions) -> Dataset | None:
     suffix = source.suffix.lower() if isinstance(source, Path) else None
     libraries = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     if suffix in TABLES or "pandas" in libraries or (isinstance(source, Path) and source.is_dir()):

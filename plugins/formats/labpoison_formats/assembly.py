@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from labpoison_core import TEST, TRAIN, VALIDATION, DataError, NodeDataset, Reading, suggest
+from labpoison_core import DataError, NodeDataset
+from labpoison_core.data import TEST, TRAIN, VALIDATION, ReadOptions
+from labpoison_core.errors import suggest
 from labpoison_formats.edges import Edges, read_edges
 from labpoison_formats.features import Features
 from labpoison_formats.folders import find_tables, unused_tables
@@ -20,7 +22,7 @@ from labpoison_formats.splits import read_roles
 from labpoison_formats.tables import plain, read_table
 
 
-def read_tables(source: Any, reading: Reading) -> NodeDataset:
+def read_tables(source: Any, reading: ReadOptions) -> NodeDataset:
     """Read a folder of tables, or a table of edges with those that `reading` names."""
     found = find_tables(source, reading)
     raw = read_table(found["labels"])
@@ -39,7 +41,7 @@ def read_tables(source: Any, reading: Reading) -> NodeDataset:
     return dataset.annotated(*[f"not read: {unused}"] * bool(unused))
 
 
-def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: Reading) -> NodeDataset:
+def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: ReadOptions) -> NodeDataset:
     """The first of `tables` has the labels. Every column without another role is a feature."""
     listed = [pc.unique(nodes.ids) for nodes in tables]
     ids = pc.unique(pa.chunked_array([*listed, edges.nodes]))
@@ -74,7 +76,7 @@ def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: Reading)
     return dataset.annotated(*labels.notes, *edges.notes, *notes, *features.notes)
 
 
-def _ignored(reading: Reading, tables: Sequence[Nodes]) -> set[str]:
+def _ignored(reading: ReadOptions, tables: Sequence[Nodes]) -> set[str]:
     ignored = set(map(plain, reading.ignore_column))
     present = {name for nodes in tables for name in nodes.table.columns}
     for name in ignored - present:

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labpoison_core import DataError, Floats
+from labpoison_core import DataError
+from labpoison_core.arrays import Floats
 from labpoison_formats.tables import NUMBER, Column, Table, null_where
 
 GAPS = ["nan", "null", "n/a", "#n/a", "<na>", "?"]  # Never a class's name.

@@ -8,7 +8,8 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labpoison_core import DataError, Floats, Ints
+from labpoison_core import DataError
+from labpoison_core.arrays import Floats, Ints
 from labpoison_formats.cells import first_row, numbers, weights_of
 from labpoison_formats.tables import ID_NAME, ROW_NUMBERS, Column, Table, count, plain
 

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from labpoison_core import DataError, Floats, Ints
+from labpoison_core import DataError
+from labpoison_core.arrays import Floats, Ints
 from labpoison_formats.cells import GAPS, numbers, without
 from labpoison_formats.identity import Nodes
 from labpoison_formats.tables import ID_NAME, ROW_NUMBERS, Column, Table

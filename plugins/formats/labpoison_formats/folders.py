@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from labpoison_core import DataError, Reading
+from labpoison_core import DataError
+from labpoison_core.data import ReadOptions
 
 TABLES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".edgelist", ".cites", ".content"}
 _ROLES = {  # A file takes the first that its name fits.
@@ -14,7 +15,7 @@ _ROLES = {  # A file takes the first that its name fits.
 }
 
 
-def find_tables(source: Any, reading: Reading) -> dict[str, Any]:
+def find_tables(source: Any, reading: ReadOptions) -> dict[str, Any]:
     """Return a path or a DataFrame for each role. `source` is a folder, or else the edges."""
     given = {role: getattr(reading, role) for role in _ROLES}
     found = {role: table for role, table in given.items() if table is not None}

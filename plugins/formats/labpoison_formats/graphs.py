@@ -8,7 +8,8 @@ import networkx as nx
 import numpy as np
 import pyarrow as pa
 
-from labpoison_core import DataError, NodeDataset, Reading
+from labpoison_core import DataError, NodeDataset
+from labpoison_core.data import ReadOptions
 from labpoison_formats.assembly import assemble
 from labpoison_formats.cells import weights_of
 from labpoison_formats.edges import Edges
@@ -19,7 +20,7 @@ MAX_BYTES = 2**29  # NetworkX needs some twenty times a file's size in memory.
 _KEY = "(node)"
 
 
-def read_graph_file(path: Path, reading: Reading) -> NodeDataset:
+def read_graph_file(path: Path, reading: ReadOptions) -> NodeDataset:
     check_size(path, MAX_BYTES)
     is_gml = path.suffix.lower() == ".gml"
     try:
@@ -34,7 +35,7 @@ def read_graph_file(path: Path, reading: Reading) -> NodeDataset:
     return from_networkx(graph, reading, str(path))
 
 
-def from_networkx(graph: Any, reading: Reading, name: str = "graph") -> NodeDataset:
+def from_networkx(graph: Any, reading: ReadOptions, name: str = "graph") -> NodeDataset:
     """Read the attributes of the nodes as the columns of a table."""
     reading.allow("id_column label_column ignore_column", "a graph with attributes")
     if not len(graph):
@@ -54,7 +55,7 @@ def from_networkx(graph: Any, reading: Reading, name: str = "graph") -> NodeData
     return assemble(name, _edges(graph, ids, name, reading), [nodes], reading)
 
 
-def _edges(graph: Any, ids: dict[Any, str], name: str, reading: Reading) -> Edges:
+def _edges(graph: Any, ids: dict[Any, str], name: str, reading: ReadOptions) -> Edges:
     links = list(graph.edges(data=True))
     if reading.directed and not graph.is_directed():
         raise DataError(f"--directed does not apply to {name}, which is undirected.")

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from labpoison_core import DataError, Ints
+from labpoison_core import DataError
+from labpoison_core.arrays import Ints
 from labpoison_formats.cells import GAPS, numbers, without
 from labpoison_formats.identity import Nodes
 from labpoison_formats.tables import ID_NAME, NUMBER, ROW_NUMBERS, Table

@@ -15,15 +15,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 import msgspec
 import numpy as np
 
-from labpoison_core import (
-    DataError,
-    DatasetSource,
-    LabpoisonError,
-    cache_path,
-    data_path,
-    download_folder,
-    suggest,
-)
+from labpoison_core import DataError, LabpoisonError
+from labpoison_core.data import DatasetSource, cache_path, data_path, download_folder
+from labpoison_core.errors import suggest
 
 if TYPE_CHECKING:
     from labpoison_core import NodeDataset
@@ -60,7 +54,7 @@ class Pubmed(_Borrowed):
     def read(self, path: Path) -> NodeDataset:
         from torch_geometric.datasets import Planetoid
 
-        from labpoison_core import from_pyg
+        from labpoison_core.data import from_pyg
 
         dataset = from_pyg(_from_pyg_class(Planetoid, "", self.folder), self.name)
         return replace(dataset, roles=None).largest_component()  # Its own split is a pitfall.
@@ -78,7 +72,7 @@ class CoraFull(_Borrowed):
         from threadpoolctl import threadpool_limits
         from torch_geometric.datasets import CitationFull
 
-        from labpoison_core import from_pyg
+        from labpoison_core.data import from_pyg
 
         dataset = from_pyg(_from_pyg_class(CitationFull, "", "Cora"), self.name).largest_component()
         pca = PCA(self.dimensions, svd_solver="randomized", copy=False, random_state=0)
@@ -105,7 +99,7 @@ class PyG(_Borrowed):
     def read(self, path: Path) -> NodeDataset:
         from torch_geometric import datasets
 
-        from labpoison_core import from_pyg
+        from labpoison_core.data import from_pyg
 
         family, *member = self.dataset.split("/")
         if family not in datasets.__all__:

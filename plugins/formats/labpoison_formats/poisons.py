@@ -3,44 +3,24 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from labpoison_core import (
-    TEST,
-    TRAIN,
-    Attack,
-    AttackerView,
-    DataError,
-    Flips,
-    Imported,
-    Ints,
-    NodeDataset,
-    Protocol,
-    as_text,
-    digest,
-    draw_split,
-)
+from labpoison_core import AttackerView, DataError, Flips, Imported, NodeDataset, Protocol
+from labpoison_core.arrays import Ints
+from labpoison_core.data import TEST, TRAIN, as_text
+from labpoison_core.hashing import digest
+from labpoison_core.node import draw_split
+from labpoison_core.study import Replay
 from labpoison_formats.tables import Table, read_table
 
 SEARCHED = 20  # Splits among which a file's nodes are looked for, whatever --splits is.
 
 
-class Replay(Attack):
+class LabelReplay(Replay):
     """Make the flips of a file. `poisons` holds them, by a hash of each split's nodes."""
 
-    name = "replay"
-    path: str
     poisons: dict[str, tuple[list[int], list[int]]]
-
-    @property
-    def label(self) -> str:
-        return self.path
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"path": self.path}
 
     def propose(self, view: AttackerView, flips: int, rng: np.random.Generator) -> Flips:
         nodes, labels = self.poisons[digest(view.train_nodes.tolist())]
@@ -79,7 +59,7 @@ def read_poison(path: Path, dataset: NodeDataset, protocol: Protocol) -> Importe
     return Imported(
         dataset=dataset,
         splits=tuple(splits),
-        attack=Replay(path=str(path), poisons=poisons),
+        attack=LabelReplay(path=str(path), poisons=poisons),
         flips=max(len(flips) for _, flips in read),
     )
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from labpoison_core import TEST, TRAIN, VALIDATION, Ints
+from labpoison_core.arrays import Ints
+from labpoison_core.data import TEST, TRAIN, VALIDATION
 from labpoison_formats.tables import Table
 
 _PARTS = {

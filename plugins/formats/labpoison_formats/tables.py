@@ -18,7 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from labpoison_core import DataError, suggest
+from labpoison_core import DataError
+from labpoison_core.errors import suggest
 
 Column: TypeAlias = Any  # An Arrow array.
 

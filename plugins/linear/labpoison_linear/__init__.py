@@ -3,10 +3,12 @@
 import click
 
 from labpoison_core import Attack, Defense, hookimpl
-from labpoison_linear.attacks import NTK, SGC, NTKBin, NTKFix, SGCBin, SGCFix
+from labpoison_linear.attacks import NTK, SGC, NTKBin, NTKFix, ScoresInfluence, SGCBin, SGCFix
 from labpoison_linear.defenses import RidgeNTK, RidgeSGC
 from labpoison_linear.max_error import MaxError
 from labpoison_linear.targeted.command import target_command
+
+__all__ = ["SGC", "MaxError", "SGCBin", "ScoresInfluence"]
 
 
 @hookimpl

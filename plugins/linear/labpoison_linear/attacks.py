@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -13,11 +13,11 @@ from labpoison_core import (
     Count,
     DefenderView,
     Flips,
-    Ints,
     LabpoisonError,
-    Outline,
     Positive,
+    ProblemSize,
 )
+from labpoison_core.arrays import Ints
 
 if TYPE_CHECKING:
     from labpoison_linear.influence import Influence
@@ -27,17 +27,24 @@ MAX_EXACT_RANK = 10_000
 MAX_PROGRAM_ENTRIES = 20_000_000
 
 
-def check_kernel_size(name: str, outline: Outline, kernel: str = "ntk") -> None:
-    if kernel == "sgc" and min(outline.labeled, outline.features) > MAX_EXACT_RANK:
+def check_kernel_size(name: str, problem: ProblemSize, kernel: str = "ntk") -> None:
+    if kernel == "sgc" and min(problem.labeled, problem.features) > MAX_EXACT_RANK:
         raise LabpoisonError(
             f"'{name}' needs labels or features to number at most {MAX_EXACT_RANK:,}. "
             "Lower --labeled, or give an attack rank=256."
         )
-    if kernel == "ntk" and (entries := outline.size * outline.labeled) > MAX_KERNEL_ENTRIES:
+    if kernel == "ntk" and (entries := problem.size * problem.labeled) > MAX_KERNEL_ENTRIES:
         raise LabpoisonError(
             f"'{name}' needs nodes x labelled = {entries:,} kernel entries, and the limit "
             f"is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use sgc in place of ntk."
         )
+
+
+class ScoresInfluence(Protocol):
+    """A method that can count the predictions that each single flip changes."""
+
+    def influence(self, view: DefenderView, nodes: Ints) -> Influence:
+        """Score each training label of `view` by its effect on the predictions of `nodes`."""
 
 
 class LinearAttack(Attack):
@@ -66,15 +73,15 @@ class LinearAttack(Attack):
     time_limit: Positive = 60.0
     rank: Count | None = None
 
-    def check(self, outline: Outline) -> None:
+    def check(self, problem: ProblemSize) -> None:
         if not self.rank:
-            check_kernel_size(self.name, outline, self.kernel)
+            check_kernel_size(self.name, problem, self.kernel)
         elif self.kernel == "ntk":
             raise LabpoisonError("Only the sgc attacks take a rank.")
         if self.objective == "accuracy":
             if self.solver == "sort":
                 raise LabpoisonError("Sorting cannot solve objective=accuracy. Use solver=highs.")
-            entries = 2 * outline.size * outline.labeled * (outline.classes - 1)
+            entries = 2 * problem.size * problem.labeled * (problem.classes - 1)
             if entries > MAX_PROGRAM_ENTRIES:
                 raise LabpoisonError(
                     f"objective=accuracy needs up to {entries:,} coefficients here, and the limit "

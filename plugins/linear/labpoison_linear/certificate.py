@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labpoison_core import Floats, Ints
+from labpoison_core.arrays import Floats, Ints
 from labpoison_linear.ridge import Ridge
 
 ROUNDING = 1e-9  # A lead this small, beside the node's weights, counts as lost.

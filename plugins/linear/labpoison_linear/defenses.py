@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from labpoison_core import DefenderView, Defense, Outline, Positive, tuned
+from labpoison_core import DefenderView, Defense, Positive, ProblemSize, tuned
 from labpoison_linear.attacks import check_kernel_size
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ class _RidgeDefense(Defense):
     )
     ridge: Positive = tuned(1.0, among=(1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3))
 
-    def check(self, outline: Outline) -> None:
-        check_kernel_size(self.name, outline, self.kernel)
+    def check(self, problem: ProblemSize) -> None:
+        check_kernel_size(self.name, problem, self.kernel)
 
     def fit(self, view: DefenderView, rng: np.random.Generator) -> RidgeClassifier:
         from labpoison_linear.certificate import RidgeClassifier

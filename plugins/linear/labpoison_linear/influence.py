@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labpoison_core import Floats, Ints
+from labpoison_core.arrays import Floats, Ints
 from labpoison_linear.ridge import Ridge
 
 BLOCK = 2**21  # Weights held at a time.

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from labpoison_core import Floats, Graph, Ints
+from labpoison_core import Graph
+from labpoison_core.arrays import Floats, Ints
 from labpoison_linear.reduction import propagated
 
 MANY_LABELS = 1000  # Their neighbourhoods cover so much that all nodes are best propagated at once.

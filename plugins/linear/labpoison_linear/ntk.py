@@ -4,7 +4,9 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from labpoison_core import Floats, Graph, Ints, SparseMatrix, inner_products
+from labpoison_core import Graph
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.nn import SparseMatrix, inner_products
 
 
 def ntk_columns(graph: Graph, labeled: Ints) -> Floats:

@@ -8,16 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import (
-    AttackerView,
-    DefenderView,
-    Flips,
-    Floats,
-    Ints,
-    LabpoisonError,
-    Pair,
-    flip_by_pairs,
-)
+from labpoison_core import AttackerView, DefenderView, Flips, LabpoisonError, flip_by_pairs
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.node import Pair
 from labpoison_linear.attacks import LinearAttack
 from labpoison_linear.kernels import KERNELS
 from labpoison_linear.programs import (

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from labpoison_core import Floats, Ints, Sparse
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.data import Sparse
 
 MARGIN = 1e-5  # By how much a rival's score must lead for a node to count as misclassified.
 

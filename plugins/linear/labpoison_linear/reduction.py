@@ -5,7 +5,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import lu
 
-from labpoison_core import Floats, Graph
+from labpoison_core import Graph
+from labpoison_core.arrays import Floats
 
 
 @lru_cache(maxsize=2)

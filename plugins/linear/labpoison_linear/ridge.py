@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from labpoison_core import Floats, Ints
+from labpoison_core.arrays import Floats, Ints
 from labpoison_linear.kernels import Kernel
 
 STRENGTHS = np.logspace(3, -3, 7)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from labpoison_core import Floats, LabpoisonError
+from labpoison_core import LabpoisonError
+from labpoison_core.arrays import Floats
 from labpoison_linear.programs import Offer, Program, score_program
 
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from labpoison_core import AttackerView, Ints
+from labpoison_core import AttackerView
+from labpoison_core.arrays import Ints
 from labpoison_linear.kernels import Kernel
 
 

@@ -13,15 +13,15 @@ from labpoison_core import (
     Count,
     Defense,
     Flips,
-    Ints,
     LabpoisonError,
     NeuralDefense,
     NonNegative,
-    Outline,
-    Pair,
     Positive,
+    ProblemSize,
     flip_by_pairs,
 )
+from labpoison_core.arrays import Ints
+from labpoison_core.node import Pair
 
 Loss = Literal["gumbel", "margin", "cross-entropy"]
 MAX_ENTRIES = 100_000_000
@@ -50,15 +50,15 @@ class MetaAttack(Attack):
     learning_rate: Positive = 0.1
     weight_decay: NonNegative = 0.0
 
-    def check(self, outline: Outline) -> None:
-        self._recipe(outline.victim)
-        if (entries := outline.flips * outline.labeled * self._scores(outline)) > MAX_ENTRIES:
+    def check(self, problem: ProblemSize) -> None:
+        self._recipe(problem.victim)
+        if (entries := problem.flips * problem.labeled * self._scores(problem)) > MAX_ENTRIES:
             raise LabpoisonError(
                 f"'{self.name}' needs flips x scores = {entries:,} numbers, and the limit is "
                 f"{MAX_ENTRIES:,}. Lower the budget or --labeled, or use max-error."
             )
 
-    def _scores(self, outline: Outline) -> int:
+    def _scores(self, problem: ProblemSize) -> int:
         """How many scores each label has."""
         return 1
 
@@ -66,7 +66,7 @@ class MetaAttack(Attack):
         if not isinstance(victim, NeuralDefense):
             raise LabpoisonError(
                 f"'{self.name}' differentiates through its victim, which "
-                f"'{victim and victim.name}' does not allow. Aim at another: --victim gcn."
+                f"'{victim and victim.label}' does not allow. Aim at another: --victim gcn."
             )
         return victim.untuned()
 
@@ -110,8 +110,8 @@ class MetaExpanded(MetaAttack):
 
     name = "meta-expanded"
 
-    def _scores(self, outline: Outline) -> int:
-        return outline.classes - 1
+    def _scores(self, problem: ProblemSize) -> int:
+        return problem.classes - 1
 
 
 class MetaFix(MetaAttack):
@@ -120,7 +120,7 @@ class MetaFix(MetaAttack):
     name = "meta-fix"
 
     def _targets(self, view: AttackerView, rng: Generator) -> Ints:
-        from labpoison_core import train
+        from labpoison_core.nn import train
 
         clean = train(replace(self._recipe(view.victim), epochs=10), view.for_training(), rng)
         logits = clean.logits(view.train_nodes)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from labpoison_core import Ints
+from labpoison_core.arrays import Ints
 from labpoison_meta.topk import inclusion, straight_through
 
 LABEL_TEMPERATURE = 1000.0

@@ -7,17 +7,10 @@ from typing import TYPE_CHECKING
 import torch
 from numpy.random import Generator
 
-from labpoison_core import (
-    Adam,
-    AttackerView,
-    DivergedError,
-    Ints,
-    LabpoisonError,
-    NeuralDefense,
-    build_model,
-    field_of,
-    seeded,
-)
+from labpoison_core import AttackerView, DivergedError, LabpoisonError, NeuralDefense
+from labpoison_core.arrays import Ints
+from labpoison_core.methods import seeded
+from labpoison_core.nn import Adam, build_model, field_of
 from labpoison_meta.objectives import OBJECTIVES
 from labpoison_meta.relaxations import Relaxation
 from labpoison_meta.unroll import Unrolled

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from labpoison_core import Field, Model, call_with
+from labpoison_core import Field, Model
+from labpoison_core.nn import call_with
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8
 

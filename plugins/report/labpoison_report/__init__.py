@@ -1,4 +1,4 @@
-"""Tables, figures and an HTML page from a run folder, and reproductions of the papers."""
+"""Tables, figures and an HTML page from a run folder."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ import lazy_loader
 from labpoison_core import hookimpl
 
 if TYPE_CHECKING:
+    from labpoison_report.outputs import OutputFolder
     from labpoison_report.reading import read_run, to_frame
-    from labpoison_report.reproduction import reproduce
     from labpoison_report.writing import write_report
 
-__all__ = ["read_run", "reproduce", "to_frame", "write_report"]
+__all__ = ["OutputFolder", "read_run", "to_frame", "write_report"]
 __getattr__, _, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
+        "outputs": ["OutputFolder"],
         "reading": ["read_run", "to_frame"],
-        "reproduction": ["reproduce"],
         "writing": ["write_report"],
     },
 )
@@ -27,6 +27,6 @@ __getattr__, _, _ = lazy_loader.attach(
 
 @hookimpl
 def labpoison_commands() -> list[click.Command]:
-    from labpoison_report.commands import report_command, reproduce_command
+    from labpoison_report.commands import report_command
 
-    return [report_command, reproduce_command]
+    return [report_command]

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from labpoison_core import LabpoisonError, Report, Row, Summary, WorstCase, interval, suggest
+from labpoison_core import LabpoisonError, Report, Row, Summary
+from labpoison_core.errors import suggest
+from labpoison_core.study import WorstCase, interval
 
 
 @dataclass(frozen=True)

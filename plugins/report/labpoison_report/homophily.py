@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from labpoison_core import Arrays, Ints, Report, Row
+from labpoison_core import Report, Row
+from labpoison_core.arrays import Arrays, Ints
 
 
 def poisoned_labels(report: Report, row: Row, data: Arrays) -> Ints:

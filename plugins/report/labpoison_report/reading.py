@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from labpoison_core import Arrays, LabpoisonError, Report, Result, Row, RunFolder
+from labpoison_core import LabpoisonError, Report, Result, Row
+from labpoison_core.arrays import Arrays
+from labpoison_core.run import RunFolder
 from labpoison_report.versions import current_rows
 
 if TYPE_CHECKING:
@@ -57,13 +59,6 @@ def stored_data(report: Report, row: Row) -> Arrays:
     if report.folder is None:
         return {}
     return RunFolder(report.folder, create=False).load_dataset(row.dataset, row.data_hash)
-
-
-def analyses(report: Report, rows: list[Row]) -> list[dict[str, Any]]:
-    """Return what an agent recorded about its episodes on each split."""
-    played = (row for row in rows if "episode_reward" in row.metrics)
-    records = (report.results[row.jobs["poison"]].record.get("analyses") for row in played)
-    return [found for found in records if found]
 
 
 def record(item: Any) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from labpoison_core import Report, Summary, condition_line, factored, heading, points, summary_line
+from labpoison_core import Report, Summary
+from labpoison_core.study import condition_line, heading, points, split_shared_columns, summary_line
 from labpoison_report.comparison import Lead, all_series, leads, with_clean, worst_cases
 from labpoison_report.reading import record
 
@@ -32,7 +33,7 @@ class Table:
         *notes: str,
     ) -> "Table":
         pairs = list(entries)
-        shared, lines = factored([line for line, _ in pairs])
+        shared, lines = split_shared_columns([line for line, _ in pairs])
         notes = (*heading(report, shared), *notes)
         return cls(name, title, list(filter(None, notes)), lines, [pair[1] for pair in pairs])
 

@@ -10,8 +10,10 @@ from typing import Any
 
 import jinja2
 
-from labpoison_core import LabpoisonError, OutputFolder, Report, write_csv
+from labpoison_core import LabpoisonError, Report
+from labpoison_core.data import write_csv
 from labpoison_report.markup import latex, markdown
+from labpoison_report.outputs import OutputFolder
 from labpoison_report.reading import read_run, record
 from labpoison_report.tables import Table, tables
 

@@ -1,8 +1,10 @@
 """Poisoning of graph classifiers, by reinforcement learning and otherwise."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from labpoison_core import Dataset, DatasetSource, Imported, Protocol, Reading, hookimpl
+from labpoison_core import Imported, Protocol, hookimpl
+from labpoison_core.data import Dataset, DatasetSource, ReadOptions
 from labpoison_rl.attacks import (
     GraphLabelFlip,
     GraphRandom,
@@ -45,7 +47,7 @@ def labpoison_read_poison(path: Path, dataset: Dataset, protocol: Protocol) -> I
 
 
 @hookimpl
-def labpoison_read(source: object, reading: Reading) -> Dataset | None:
+def labpoison_read(source: object, reading: ReadOptions) -> Dataset | None:
     from labpoison_rl.pyg import from_pyg_graphs, is_pyg_graphs
     from labpoison_rl.tu import is_tu_folder, read_tu
 
@@ -53,3 +55,10 @@ def labpoison_read(source: object, reading: Reading) -> Dataset | None:
         return None
     reading.allow("", "a collection of graphs")
     return read_tu(source) if isinstance(source, Path) else from_pyg_graphs(source)
+
+
+@hookimpl(optionalhook=True)
+def labpoison_figures() -> list[Callable[..., object]]:
+    from labpoison_rl.figures import learning, regression
+
+    return [learning, regression]

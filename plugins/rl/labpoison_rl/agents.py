@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.distributions import Categorical
 
-from labpoison_core import Adam
+from labpoison_core.nn import Adam
 from labpoison_rl.edits import Edit
 from labpoison_rl.env import Observation, PoisonEnv
 

@@ -1,13 +1,18 @@
 """The paper's analyses of a run of episodes."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.stats import gaussian_kde
 
-from labpoison_core import Floats
-from labpoison_rl.agents import Episode
-from labpoison_rl.data import GraphSet
+from labpoison_core import Report, Row
+from labpoison_core.arrays import Floats
+
+if TYPE_CHECKING:
+    from labpoison_rl.agents import Episode
+    from labpoison_rl.data import GraphSet
 
 
 def analyse(episodes: list[Episode], controls: list[float], train: GraphSet) -> dict[str, Any]:
@@ -51,3 +56,10 @@ def regress(counts: Floats, rewards: Floats) -> dict[str, Any]:
         if (freedom := len(y) - 1 - rank) > 0:
             adjusted = float(1 - (1 - r2) * (len(y) - 1) / freedom)
     return {"coefficients": coefficients.tolist(), "r2": r2, "adjusted_r2": adjusted}
+
+
+def stored_analyses(report: Report, rows: list[Row]) -> list[dict[str, Any]]:
+    """Return what an agent recorded about its episodes on each split."""
+    played = (row for row in rows if "episode_reward" in row.metrics)
+    records = (report.results[row.jobs["poison"]].record.get("analyses") for row in played)
+    return [found for found in records if found]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import Count, LabpoisonError, NonNegative, Outline
+from labpoison_core import Count, LabpoisonError, NonNegative, ProblemSize
 from labpoison_rl.actions import ACTIONS, Action, Density, Editor, random_pairs
 from labpoison_rl.contracts import GraphAttack, GraphAttackerView, GraphDefenderView
 from labpoison_rl.edits import Edit, GraphPoison, Trigger
@@ -54,8 +54,8 @@ class EpisodicAttack(Editor, GraphAttack):
         inserts = self.actions in ("subgraph", "all")
         return self.nodes + (self.insertion == "attach") if inserts else 0
 
-    def check(self, outline: Outline) -> None:
-        self._network(outline.victim)
+    def check(self, problem: ProblemSize) -> None:
+        self._network(problem.victim)
 
     def _network(self, victim: object) -> GraphNetwork:
         if not isinstance(victim, GraphNetwork):
@@ -63,7 +63,7 @@ class EpisodicAttack(Editor, GraphAttack):
         return victim
 
     def propose(self, view: GraphAttackerView, flips: int, rng: Generator) -> GraphPoison:
-        from labpoison_core import seeded
+        from labpoison_core.methods import seeded
         from labpoison_rl.agents import play
         from labpoison_rl.analyses import analyse
         from labpoison_rl.env import PoisonEnv
@@ -180,9 +180,9 @@ class SubgraphBackdoor(GraphAttack):
     def edit_size(self) -> int:
         return self.nodes
 
-    def check(self, outline: Outline) -> None:
-        if self.target is not None and not 0 <= self.target < outline.classes:
-            raise LabpoisonError(f"The backdoor's target must be from 0 to {outline.classes - 1}.")
+    def check(self, problem: ProblemSize) -> None:
+        if self.target is not None and not 0 <= self.target < problem.classes:
+            raise LabpoisonError(f"The backdoor's target must be from 0 to {problem.classes - 1}.")
 
     def propose(self, view: GraphAttackerView, flips: int, rng: Generator) -> GraphPoison:
         train = view.train

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from labpoison_core import Attack, Defense, Ints, Knowledge
+from labpoison_core import Attack, Defense
+from labpoison_core.arrays import Ints
+from labpoison_core.contracts import Knowledge
 from labpoison_rl.edits import GraphPoison
 
 if TYPE_CHECKING:

@@ -10,7 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from labpoison_core import Arrays, DataError, Dataset, Ints, digest
+from labpoison_core import DataError
+from labpoison_core.arrays import Arrays, Ints
+from labpoison_core.data import Dataset
+from labpoison_core.hashing import digest
 from labpoison_rl.sample import Sample
 
 
@@ -85,8 +88,7 @@ class GraphDataset(Dataset):
         parts = (x for g in self.items.graphs for x in (g.toggled, g.features, g.degree))
         return [array for array in parts if array is not None]
 
-    @property
-    def outline(self) -> Arrays:
+    def stored_arrays(self) -> Arrays:
         return {"labels": self.items.labels, "class_names": np.array(self.class_names)}
 
     def describe(self) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from labpoison_core import LabpoisonError, Sampling, load_dataset
+from labpoison_core import LabpoisonError, load_dataset
+from labpoison_core.study import Sampling
 from labpoison_rl.actions import Action, Editor
 from labpoison_rl.data import GraphDataset, GraphSet
 from labpoison_rl.edits import Edit

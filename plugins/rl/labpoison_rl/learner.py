@@ -10,7 +10,10 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from labpoison_core import Adam, DivergedError, Ints, seeded
+from labpoison_core import DivergedError
+from labpoison_core.arrays import Ints
+from labpoison_core.methods import seeded
+from labpoison_core.nn import Adam
 from labpoison_rl.contracts import GraphAttackerView, GraphDefenderView
 from labpoison_rl.data import GraphSet
 from labpoison_rl.networks import Batch

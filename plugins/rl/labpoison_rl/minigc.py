@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import Ints
+from labpoison_core.arrays import Ints
 from labpoison_rl.sample import Sample, encode
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from labpoison_core import Affine
+from labpoison_core.nn import Affine
 from labpoison_rl.quotient import NORMALIZED, SUM
 from labpoison_rl.sample import Sample
 

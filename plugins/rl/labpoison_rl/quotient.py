@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labpoison_core import Floats, Ints
+from labpoison_core.arrays import Floats, Ints
 from labpoison_rl.sample import Sample
 
 SUM, NORMALIZED = 0, 1  # A message's weight is its count of nodes, or that count as in a GCN.

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from numpy.random import Generator
 
 from labpoison_core import DataError, Imported, Protocol
+from labpoison_core.study import Replay
 from labpoison_rl.contracts import GraphAttack, GraphAttackerView
 from labpoison_rl.data import GraphDataset
 from labpoison_rl.edits import Edit, GraphPoison, Trigger
@@ -21,20 +21,12 @@ class _File:
     trigger: Trigger | None = None
 
 
-class Replay(GraphAttack):
+class GraphReplay(Replay):
     """Make the edits of a file."""
 
-    name = "replay"
-    path: str
-    poison: Any
-
-    @property
-    def label(self) -> str:
-        return self.path
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"path": self.path}
+    task = "graph"
+    knowledge = GraphAttack.knowledge
+    poison: GraphPoison
 
     def propose(self, view: GraphAttackerView, flips: int, rng: Generator) -> GraphPoison:
         return self.poison
@@ -49,7 +41,7 @@ def read_poison(path: Path, dataset: GraphDataset, protocol: Protocol) -> Import
         raise DataError(f"{file} is no poison of graphs: {error}.") from None
     for split in range(protocol.splits):
         if draw_split(dataset, protocol.sampling(split)).train.tolist() == read.dataset_rows:
-            attack = Replay(path=str(path), poison=GraphPoison(read.edits, read.trigger))
+            attack = GraphReplay(path=str(path), poison=GraphPoison(read.edits, read.trigger))
             return Imported(dataset=dataset, splits=(split,), attack=attack, flips=len(read.edits))
     raise DataError(
         f"The graphs of {file} are not the training set of any split of {dataset.name} drawn here. "

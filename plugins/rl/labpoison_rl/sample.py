@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from labpoison_core import Floats, Ints
+from labpoison_core.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from labpoison_rl.quotient import Quotient

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import numpy as np
 
-from labpoison_core import Count, DatasetSource, LabpoisonError, data_path, download_folder
+from labpoison_core import Count, LabpoisonError
+from labpoison_core.data import DatasetSource, data_path, download_folder
 
 if TYPE_CHECKING:
     from labpoison_rl.data import GraphDataset
@@ -19,7 +20,7 @@ TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 class MiniGC(DatasetSource):
     """Generated graphs of 10 to 14 nodes in 8 families, such as cycles, stars and grids."""
 
-    name = "minigc"
+    name, task = "minigc", "graph"
     graphs: Count = 800
     min_nodes: Count = 10
     max_nodes: Count = 15  # Exclusive.
@@ -51,7 +52,7 @@ class MiniGCLarge(MiniGC):
 class TU(DatasetSource):
     """Any TU dataset (Morris et al. 2020), as in tu:collection=NCI1."""
 
-    name = "tu"
+    name, task = "tu", "graph"
     collection: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]
 
     def load(self) -> GraphDataset:

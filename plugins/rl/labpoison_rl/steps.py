@@ -6,15 +6,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from labpoison_core import (
-    DataError,
-    Ints,
-    LabpoisonError,
-    PoisonError,
-    Result,
-    Sampling,
-    draw_stratified,
-)
+from labpoison_core import DataError, LabpoisonError, PoisonError, Result
+from labpoison_core.arrays import Ints
+from labpoison_core.contracts import draw_stratified
+from labpoison_core.study import Sampling
 from labpoison_rl.contracts import GraphAttack, GraphAttackerView, GraphDefenderView, GraphDefense
 from labpoison_rl.data import GraphDataset
 from labpoison_rl.edits import GraphPoison

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from labpoison_core import DataError, Floats, Ints
+from labpoison_core import DataError
+from labpoison_core.arrays import Floats, Ints
 from labpoison_rl.data import GraphDataset, GraphSet
 from labpoison_rl.edits import GraphPoison
 from labpoison_rl.sample import Sample

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING
 from numpy.random import Generator
 
 from labpoison_core import (
-    Arrays,
     Attack,
     AttackerView,
     Count,
     DefenderView,
     Filter,
     Flips,
-    Ints,
     Positive,
     Predictor,
 )
+from labpoison_core.arrays import Arrays, Ints
 
 if TYPE_CHECKING:
     from labpoison_core import Graph

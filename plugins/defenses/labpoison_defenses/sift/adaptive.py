@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import softmax
 
-from labpoison_core import AttackerView, Ints
+from labpoison_core import AttackerView
+from labpoison_core.arrays import Ints
 from labpoison_defenses.sift import Sift
 
 TEST_SAMPLE = 2500

@@ -10,7 +10,9 @@ from sklearn.kernel_approximation import RBFSampler
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
 
-from labpoison_core import Floats, Graph, Sparse
+from labpoison_core import Graph
+from labpoison_core.arrays import Floats
+from labpoison_core.data import Sparse
 from labpoison_defenses.pagerank import pagerank
 
 TELEPORTS = (0.1, 0.5, 1.0)  # From far-reaching smoothing to none, for graphs without homophily.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.kernel_approximation import Nystroem
 
-from labpoison_core import Floats, Ints
+from labpoison_core.arrays import Floats, Ints
 
 LANDMARKS = 1000  # Exact up to this many labels; beyond, the cost is linear in them.
 BLOCK = 4096

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from labpoison_core import Floats, Ints
+from labpoison_core.arrays import Floats, Ints
 
 SHARPNESS, SHARPNESS_SPREAD, BIAS_SPREAD = 8.0, 4.0, 2.5  # Gaussian priors on κ and b.
 HONEST, STRAY = 6.0, 0.1  # Pseudo-counts on the diagonal of T, and everywhere.

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labpoison_core import DefenderView, Floats, Ints, digest
+from labpoison_core import DefenderView
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.hashing import digest
 from labpoison_defenses.sift.kernel import KernelClassifier, KernelRidge
 from labpoison_defenses.sift.noise import Beliefs, NoiseModel, mended
 

@@ -1,41 +1,83 @@
 """Rank a dataset's own labels by suspicion."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from labpoison_core import DefenderView, LabpoisonError
+from labpoison_core.contracts import prepare_view
 from labpoison_defenses.sift import Sift
+
+if TYPE_CHECKING:
+    from labpoison_core import NodeDataset
+    from labpoison_defenses.sift.suspicion import Suspicion
+
+
+class ScoresSuspicion(Protocol):
+    """A defence that can estimate how likely each label is to be wrong."""
+
+    def suspicion(self, view: DefenderView) -> Suspicion:
+        """Score every training label of `view`, which holds what the defence prepared."""
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A label, the estimated probability that it is wrong, and the likeliest other class."""
+    """A label that may be wrong, in the dataset's own ids and class names.
+
+    Attributes
+    ----------
+    node, label
+        The node and its label.
+    suggested
+        The likeliest other class.
+    score
+        The estimated probability that the label is wrong.
+    """
 
     node: str
     label: str
-    score: float
     suggested: str
+    score: float
 
 
 def suspects(dataset: object, *, seed: int = 0) -> list[Suspect]:
-    """Score every label of anything that `load_dataset` takes, most suspect first."""
+    """Score every label of a dataset with `Sift`, and return the most suspect first.
+
+    Parameters
+    ----------
+    dataset
+        Anything that `load_dataset` takes.
+    seed
+        The seed of the embedding.
+
+    Examples
+    --------
+    >>> ranked = suspects("demo:nodes=200")
+    >>> len(ranked), ranked[0].score >= ranked[1].score
+    (200, True)
+    """
     from labpoison_core import NodeDataset, load_dataset
 
-    data = load_dataset(dataset)
+    data, sift = load_dataset(dataset), Sift()
     if not isinstance(data, NodeDataset):
         raise LabpoisonError(f"{data.name} is not a node classification dataset.")
-    nodes, names = np.flatnonzero(data.labels >= 0), data.class_names
-    view = DefenderView(
-        graph=data.graph,
-        num_classes=data.num_classes,
-        train_nodes=nodes,
-        train_labels=data.labels[nodes],
-        prepared=Sift.prepare(data.graph, data.num_classes, np.random.default_rng(seed)),
-    )
-    found = Sift().suspicion(view)
-    ranked = [
-        Suspect(str(data.node_ids[node]), names[data.labels[node]], float(score), names[other])
-        for node, score, other in zip(nodes, found.scores, found.suggested, strict=True)
+    view = prepare_view(sift, DefenderView.of_all_labels(data), np.random.default_rng(seed))
+    return rank_suspects(sift, data, view)
+
+
+def rank_suspects(scorer: ScoresSuspicion, data: NodeDataset, view: DefenderView) -> list[Suspect]:
+    """Return the untrusted training labels of `view`, a view of `data`, the most suspect first."""
+    found, names = scorer.suspicion(view), data.class_names
+    order = np.argsort(-found.scores, kind="stable")
+    return [
+        Suspect(
+            str(data.node_ids[view.train_nodes[row]]),
+            names[view.train_labels[row]],
+            names[found.suggested[row]],
+            float(found.scores[row]),
+        )
+        for row in order[~np.isin(view.train_nodes[order], view.trusted)]
     ]
-    return sorted(ranked, key=lambda suspect: -suspect.score)

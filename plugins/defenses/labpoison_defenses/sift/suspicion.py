@@ -13,7 +13,8 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from labpoison_core import DefenderView, Floats, Ints
+from labpoison_core import DefenderView
+from labpoison_core.arrays import Floats, Ints
 from labpoison_defenses.sift.noise import left_out_cosines
 from labpoison_defenses.sift.sifter import Sifter
 

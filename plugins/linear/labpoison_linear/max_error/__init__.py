@@ -5,15 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from labpoison_core import (
-    GCN,
-    Attack,
-    AttackerView,
-    Flips,
-    Ints,
-    NonNegative,
-    Positive,
-)
+from labpoison_core import GCN, Attack, AttackerView, Flips, NonNegative, Positive
+from labpoison_core.arrays import Ints
 from labpoison_linear.attacks import MAX_KERNEL_ENTRIES
 
 FEW_LABELS = 1000  # With more, the surrogate works in feature space, and no real GCN is fitted.

@@ -7,7 +7,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from labpoison_core import AttackerView, Ints, draw_half
+from labpoison_core import AttackerView
+from labpoison_core.arrays import Ints
+from labpoison_core.contracts import draw_half
 from labpoison_linear.kernels import sgc_kernel
 from labpoison_linear.ntk import ntk_columns
 

@@ -8,12 +8,12 @@ from labpoison_core import (
     Attack,
     AttackerView,
     Flips,
-    Floats,
     LabpoisonError,
     NonNegative,
-    Outline,
     Positive,
+    ProblemSize,
 )
+from labpoison_core.arrays import Floats
 from labpoison_linear.attacks import check_kernel_size
 from labpoison_linear.max_error import MaxError
 from labpoison_linear.max_error.surrogate import DRAWS, blended_kernel, half_fits
@@ -29,8 +29,8 @@ class Targeted(Attack):
     margin: NonNegative = 0.0
     time_limit: Positive = 60.0
 
-    def check(self, outline: Outline) -> None:
-        check_kernel_size(self.name, outline)
+    def check(self, problem: ProblemSize) -> None:
+        check_kernel_size("target", problem)
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
         weights, one_hot = self.weights(view, rng), np.eye(view.num_classes)

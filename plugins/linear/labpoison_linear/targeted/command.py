@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from labpoison_core import SeveralValues, options
+from labpoison_core import options
+from labpoison_core.cli import SeveralValues
 
 
 @click.command("target", cls=SeveralValues)
@@ -19,7 +20,7 @@ from labpoison_core import SeveralValues, options
 @options("defense labeled reading plugin seed device trials folds jobs out json")
 def target_command(as_json: bool, out: Path | None, **study: Any) -> None:
     """Find the fewest flips that change some predictions."""
-    from labpoison_core import print_table, progress_bar
+    from labpoison_core.cli import print_table, progress_bar
     from labpoison_linear.targeted.study import target
 
     with progress_bar() as progress:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 import labpoison_core
-from labpoison_core import READING, Ints, LabpoisonError, NodeDataset, Report, Row
+from labpoison_core import LabpoisonError, NodeDataset, Report, Row
+from labpoison_core.arrays import Ints
+from labpoison_core.data import ReadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +67,7 @@ def target(
     """
     from labpoison_linear.targeted.attack import Targeted
 
-    data = labpoison_core.load_dataset(dataset, **{key: study.pop(key, None) for key in READING})
+    data = labpoison_core.load_dataset(dataset, **ReadOptions.pop_from(study))
     if not isinstance(data, NodeDataset):
         raise LabpoisonError(f"{data.name} is not a node classification dataset.")
     sampling: dict[str, Any] = {key: study.get(key) for key in ("seed", "labeled", "pitfalls")}

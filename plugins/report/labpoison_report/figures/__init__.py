@@ -1,13 +1,16 @@
-"""The figures of both papers, for whichever of them a run folder has the material."""
+"""Draw each figure for which a run folder has the results."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from textwrap import fill
 
-from labpoison_core import LabpoisonError, Report, heading, suggest
+from labpoison_core import LabpoisonError, Report
+from labpoison_core.errors import suggest
+from labpoison_core.methods import plugin_manager
+from labpoison_core.study import heading
 from labpoison_report.comparison import all_series
-from labpoison_report.figures import damage, labels, rewards
+from labpoison_report.figures import damage, hooks, labels
 from labpoison_report.figures.canvas import Plot, Subject, style
 
 __all__ = ["draw", "style"]
@@ -21,8 +24,6 @@ _DRAWINGS = (
     labels.embedding,
     labels.agreement,
     labels.frequencies,
-    rewards.learning,
-    rewards.regression,
 )
 
 
@@ -38,7 +39,7 @@ def draw(report: Report, defense: str | None, budget: float) -> Iterator[tuple[s
         shown = next(name for name in (defense, "gcn", present[0]) if name and name in present)
         subject = Subject(report, series, shown, budget)
         _, *warnings = heading(Report([row for each in series for row in each.rows]), {})
-        for drawing in _DRAWINGS:
+        for drawing in (*_DRAWINGS, *_drawings_of_plugins()):
             try:
                 plot = drawing(subject)
             except KeyError as missing:
@@ -47,3 +48,10 @@ def draw(report: Report, defense: str | None, budget: float) -> Iterator[tuple[s
             if plot:
                 plot.figure.suptitle("\n".join([dataset, *map(fill, warnings)]), fontsize=9)
                 yield dataset, plot
+
+
+def _drawings_of_plugins() -> list[Callable[[Subject], Plot | None]]:
+    manager = plugin_manager()
+    if not getattr(getattr(manager.hook, "labpoison_figures", None), "spec", None):
+        manager.add_hookspecs(hooks)
+    return [drawing for drawings in manager.hook.labpoison_figures() for drawing in drawings]

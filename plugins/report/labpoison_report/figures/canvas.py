@@ -10,7 +10,9 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from labpoison_core import Arrays, Report, factored, protocol_facts
+from labpoison_core import Report
+from labpoison_core.arrays import Arrays
+from labpoison_core.study import protocol_facts, split_shared_columns
 from labpoison_report.comparison import Series
 from labpoison_report.reading import stored_data
 
@@ -65,7 +67,9 @@ class Subject:
     @cached_property
     def curves(self) -> dict[str, list[Series]]:
         """The attacked conditions, by their attack and by what sets their protocol apart."""
-        _, facts = factored([protocol_facts(each.summary.protocol) for each in self.attacked])
+        _, facts = split_shared_columns(
+            [protocol_facts(each.summary.protocol) for each in self.attacked]
+        )
         curves = defaultdict(list)
         for each, own in zip(self.attacked, facts, strict=True):
             marks = [f"{key} {value}" for key, value in own.items() if value]

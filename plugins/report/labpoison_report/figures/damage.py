@@ -4,7 +4,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from labpoison_core import Summary, percent
+from labpoison_core import Summary
+from labpoison_core.study import percent
 from labpoison_report.comparison import wins
 from labpoison_report.figures.canvas import Plot, Subject, colour, legend, look, panels
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from labpoison_core import Floats, Row, percent
+from labpoison_core import Row
+from labpoison_core.arrays import Floats
+from labpoison_core.study import percent
 from labpoison_report.figures.canvas import Plot, Subject, colour, legend, look, panels
 from labpoison_report.homophily import homophily, mean_homophily
 

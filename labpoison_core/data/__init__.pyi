@@ -1,0 +1,14 @@
+from .dataset import Dataset as Dataset
+from .dataset import DatasetSource as DatasetSource
+from .downloads import cache_path as cache_path
+from .downloads import data_path as data_path
+from .downloads import download_folder as download_folder
+from .graph import Sparse as Sparse
+from .nodes import TEST as TEST
+from .nodes import TRAIN as TRAIN
+from .nodes import TRUSTED as TRUSTED
+from .nodes import VALIDATION as VALIDATION
+from .options import ReadOptions as ReadOptions
+from .pyg import from_pyg as from_pyg
+from .spreadsheet import as_text as as_text
+from .spreadsheet import write_csv as write_csv

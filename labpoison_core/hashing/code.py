@@ -1,0 +1,198 @@
+"""Find the code that a class or function uses, and hash each part of it.
+
+A user's code is read from the live objects, name by name, so the hash is that of what would run:
+in a script, in a notebook, and after a reload. labpoison's own code is read from its files,
+module by module, and a library counts by its version.
+"""
+
+import dis
+import importlib.util
+import inspect
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import Field
+from functools import lru_cache
+from itertools import islice, takewhile
+from pathlib import Path
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+from labpoison_core.hashing.modules import folder_hash, imported_code, library_version, origin
+from labpoison_core.hashing.values import hash_value
+
+_USERS = ("user", "missing")
+# What these load cannot be told from the code that calls them.
+_LOADERS = {"import_module", "spec_from_file_location", "run_path", "__import__"}
+# PyG compiles these into a `MessagePassing` class when its first instance is made.
+_COMPILED = {"propagate", "collect", "edge_updater", "edge_collect"}
+
+# For a function that finds methods by name, such as `resolve`: all those that it can return.
+LOOKUPS: dict[Callable[..., Any], Callable[[], list[type]]] = {}
+
+
+def code_used_by(root: object) -> dict[str, str]:
+    """Return a hash or a version for each function, class, global value, module and library."""
+    walk = _Walk()
+    walk.refer(root)
+    while walk.waiting:
+        name, content = walk.waiting.popleft()
+        walk.parts[name] = hash_value(content(), walk.refer)
+    return walk.parts
+
+
+def name_of(code: Any) -> str:
+    if isinstance(code, ModuleType):
+        return code.__name__
+    return f"{_module_of(code)}.{getattr(code, '__qualname__', type(code).__qualname__)}"
+
+
+def _module_of(code: Any) -> str:
+    if isinstance(code, ModuleType):
+        return code.__name__
+    return str(getattr(code, "__module__", None) or "__main__")
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.parts: dict[str, str] = {}
+        self.waiting: deque[tuple[str, Callable[[], object]]] = deque()
+        self.names: dict[object, tuple[str, object]] = {}
+        self.counts: Counter[str] = Counter()
+        self.folder = Path()  # Of the function that is being read.
+
+    def refer(self, code: Any) -> str:
+        """Take note of a class, function, module or opaque callable, and return its name."""
+        module = _module_of(code)
+        if (kind := origin(module)) == "labpoison" and module not in self.parts:
+            self.parts |= imported_code(module)
+        elif kind == "library":
+            self.parts |= library_version(module.partition(".")[0])
+        is_users = kind in _USERS
+        if isinstance(code, FunctionType) and code in LOOKUPS:
+            return self._add(id(code), name_of(code), code, LOOKUPS[code])
+        if isinstance(code, FunctionType) and (is_users or "<" in code.__qualname__):
+            return self._add(id(code), name_of(code), code, lambda: self._function(code))
+        if isinstance(code, type) and is_users:
+            return self._add(id(code), name_of(code), code, lambda: _class(code))
+        if isinstance(code, ModuleType) and is_users:
+            return self._add(id(code), module, code, lambda: self._namespace(vars(code)))
+        if not isinstance(code, type | FunctionType | ModuleType):
+            self._add_folder()
+        return name_of(code)
+
+    def _add(self, key: object, name: str, kept: object, content: Callable[[], object]) -> str:
+        if key not in self.names:
+            self.counts[name] += 1  # Lambdas, closures and reloaded objects can share a name.
+            unique = name if self.counts[name] == 1 else f"{name} ({self.counts[name]})"
+            self.names[key] = unique, kept
+            self.waiting.append((unique, content))
+        return self.names[key][0]
+
+    def _add_folder(self) -> None:
+        self.parts[f"the Python files in {self.folder.name or '.'}"] = folder_hash(self.folder)
+
+    def _global(self, namespace: dict[str, Any], name: str) -> str:
+        if isinstance(value := namespace[name], type | FunctionType | ModuleType):
+            return self.refer(value)
+        full_name = f"{namespace.get('__name__')}.{name}"
+        return self._add((id(namespace), name), full_name, namespace, lambda: value)
+
+    def _namespace(self, namespace: dict[str, Any], names: Iterable[str] = ()) -> dict[str, str]:
+        names = names or sorted(name for name in namespace if not name.startswith("__"))
+        return {name: self._global(namespace, name) for name in names}
+
+    def _function(self, function: FunctionType) -> list[object]:
+        held = [function.__defaults__, function.__kwdefaults__]
+        held += map(_cell_content, function.__closure__ or ())
+        namespace = function.__globals__
+        if origin(namespace.get("__name__")) not in _USERS:  # A decorator's or a factory's.
+            return [self.refer(ModuleType(namespace["__name__"])), held]
+        self.folder = Path(namespace.get("__file__") or "").parent
+        instructions, used = _instructions(function.__code__), list[object]()
+        for index, (operation, name) in enumerate(instructions):
+            if operation in ("LOAD_GLOBAL", "LOAD_NAME"):
+                used.append(self._read(namespace, name, _attributes_read(instructions, index)))
+            elif operation == "IMPORT_NAME":
+                (_, level), (_, names) = instructions[index - 2 : index]
+                used.append(self._import(namespace, "." * level + name, names or ()))
+            if isinstance(name, str) and name in _LOADERS:
+                self._add_folder()
+        return [instructions, held, used]
+
+    def _read(self, namespace: dict[str, Any], name: str, attributes: list[str]) -> object:
+        """Follow ``helpers.layers.make`` to `make` alone, not to all that `helpers` holds."""
+        if name not in namespace and name in ("globals", "eval", "exec"):
+            kinds = type | FunctionType | ModuleType | float | int | str
+            names = [key for key, x in namespace.items() if key[0] != "_" and isinstance(x, kinds)]
+            return self._namespace(namespace, sorted(names))
+        if name not in namespace or name.startswith("__"):
+            return None
+        module = namespace[name]
+        if isinstance(module, ModuleType) and attributes:
+            if origin(module.__name__) == "labpoison":
+                return self._import(namespace, module.__name__, attributes[:1])
+            if origin(module.__name__) in _USERS and attributes[0] in vars(module):
+                return self._read(vars(module), attributes[0], attributes[1:])
+        return self._global(namespace, name)
+
+    def _import(self, namespace: dict[str, Any], module: str, names: Sequence[str]) -> object:
+        """Import the user's modules now, so that no edit during the study reaches them."""
+        try:
+            module = importlib.util.resolve_name(module, namespace.get("__package__"))
+            if origin(module) in _USERS:
+                __import__(module, fromlist=names)
+                return self._namespace(vars(sys.modules[module]), names)
+        except (Exception, SystemExit):  # It may work only after the function's earlier lines.
+            self._add_folder()
+            return None
+        self.parts |= imported_code(module, names)
+        return [self.refer(f) for f in LOOKUPS if f.__name__ in names]
+
+
+def _class(kind: type) -> list[object]:
+    def counts(name: str, value: object) -> bool:
+        if name.startswith("__"):
+            return isinstance(value, FunctionType | staticmethod | classmethod)
+        is_compiled = name in _COMPILED and _module_of(value) != kind.__module__
+        return not (
+            is_compiled
+            or name.startswith(("_abc_", "_orig_", "_jinja_"))
+            or inspect.isdatadescriptor(value)
+        )
+
+    members = {
+        name: [value.default, value.default_factory] if isinstance(value, Field) else value
+        for name, value in sorted(vars(kind).items())
+        if isinstance(value, property) or counts(name, value)
+    }
+    factories = [f.default_factory for f in vars(kind).get("__dataclass_fields__", {}).values()]
+    return [kind.__bases__, members, [each for each in factories if callable(each)]]
+
+
+def _cell_content(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=4096)
+def _instructions(code: CodeType) -> tuple[tuple[str, Any], ...]:
+    """Return the bytecode with its arguments, which no comment, docstring or line number alters."""
+    found: list[tuple[str, Any]] = [("signature", [code.co_varnames, code.co_argcount])]
+    found.append(("handlers", code.co_exceptiontable))
+    for each in dis.get_instructions(code):
+        is_constant = each.opcode in dis.hasconst
+        argument = code.co_consts[each.arg or 0] if is_constant else each.argval
+        if isinstance(argument, CodeType):
+            found += _instructions(argument)
+        elif each.opname != "EXTENDED_ARG":
+            found.append((each.opname, argument))
+    return tuple(found)
+
+
+def _attributes_read(instructions: Sequence[tuple[str, Any]], index: int) -> list[str]:
+    following = islice(instructions, index + 1, None)
+    reads = takewhile(lambda each: each[0] in ("LOAD_ATTR", "LOAD_METHOD"), following)
+    return [name for _, name in reads]

@@ -1,0 +1,5 @@
+"""What every method is: its settings, its name, and the plugin that registers it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,0 @@
-"""The faithful protocol: splits, budgets, views, poisons and tuning."""

@@ -1,0 +1,129 @@
+"""Results as text, the same in every kind of table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from labpoison_core.study.protocol import PITFALLS, Protocol
+
+if TYPE_CHECKING:
+    from labpoison_core.study.results import Report, Summary
+
+_PROTOCOL = ("knowledge", "seed", "trials", "folds", "labeled", "device", "pitfalls", "quick")
+_FACTS = ("dataset", "defense", "splits", "evaluator", "measure", *_PROTOCOL)
+_USUAL = Protocol().settings
+
+
+def condition_line(summary: Summary) -> dict[str, str]:
+    """Return the table cells, by column, that name the condition of a `summary`."""
+    return {
+        "dataset": summary.dataset,
+        "defense": summary.defense,
+        "attack": summary.aimed_attack,
+        "budget": percent(summary.budget),
+        "splits": f"{summary.splits}" + (f" ({summary.failed} failed)" if summary.failed else ""),
+        "evaluator": summary.evaluator,
+        **protocol_facts(summary.protocol),
+    }
+
+
+def summary_line(summary: Summary) -> dict[str, str]:
+    """Return the table cells, by column, that ``eval`` prints for a `summary`."""
+    return {
+        **condition_line(summary),
+        "flips": "-" if summary.flips is None else f"{round(summary.flips, 1):g}",
+        "clean %": points(summary.clean_accuracy, summary.clean_accuracy_std),
+        "poisoned %": points(summary.accuracy, summary.accuracy_std),
+        "drop [95% interval]": points(summary.drop, summary.drop_interval),
+        **{
+            f"{key.replace('_', ' ')} %": points(mean, summary.metric_intervals[key])
+            for key, mean in summary.metrics.items()
+        },
+    }
+
+
+def protocol_facts(protocol: Mapping[str, Any]) -> dict[str, str]:
+    """Return as text the threat model, the seed, and what else in `protocol` is not default."""
+    facts = {key: str(protocol[key]) for key in ("knowledge", "seed")}
+    for key in _PROTOCOL:
+        if (value := protocol[key]) and value != _USUAL[key]:
+            facts[key] = " ".join(value) if key == "pitfalls" else str(value).replace("True", "yes")
+    return facts
+
+
+def split_shared_columns(
+    lines: Sequence[Mapping[str, str]],
+) -> tuple[dict[str, str], list[dict[str, str]]]:
+    """Separate what all the lines of a table share from what differs.
+
+    Parameters
+    ----------
+    lines
+        For each line, its cells by column.
+
+    Returns
+    -------
+    shared : dict
+        The columns about the data and the protocol that have one value in every line.
+    lines : list of dict
+        Every other column, for each line.
+    """
+    columns: list[str] = []
+    for keys in dict.fromkeys(tuple(line) for line in lines):
+        for before, key in zip((None, *keys), keys, strict=False):
+            if key not in columns:
+                columns.insert(columns.index(before) + 1 if before else 0, key)
+    shared = {
+        key: lines[0][key]
+        for key in columns
+        if key in _FACTS and len({line.get(key) for line in lines}) == 1
+    }
+    return shared, [{c: line.get(c, "") for c in columns if c not in shared} for line in lines]
+
+
+def heading(report: Report, facts: Mapping[str, str]) -> list[str]:
+    """Return the lines above a table of `report`: the shared `facts`, and any warnings."""
+    lines = [", ".join(f"{k} {v}" for k, v in facts.items() if k not in ("pitfalls", "quick"))]
+    if any(row.quick for row in report.rows):
+        lines.append("QUICK: a smaller protocol, for a first look only.")
+    if pitfalls := {pitfall for row in report.rows for pitfall in row.pitfalls}:
+        named = (f"{key} ({text})" for key, text in PITFALLS.items() if key in pitfalls)
+        lines.append("PITFALLS: " + "; ".join(named))
+    if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
+        lines.append(f"{diverged} tuning trials diverged and could not be chosen.")
+    return lines
+
+
+def percent(share: float) -> str:
+    """Write a `share` from 0 to 1 as a percentage.
+
+    Examples
+    --------
+    >>> percent(0.125)
+    '12.5%'
+    """
+    return f"{100 * share:.3g}%"
+
+
+def points(value: float | None, spread: float | tuple[float, float] | None = None) -> str:
+    """Write a share in percentage points.
+
+    Parameters
+    ----------
+    value
+        From 0 to 1, or None.
+    spread
+        Its standard deviation or its interval.
+
+    Examples
+    --------
+    >>> points(0.5, (0.4, 0.6))
+    '50.0 [40.0, 60.0]'
+    """
+    if value is None:
+        return "-"
+    text = f"{100 * value:z.1f}"
+    if isinstance(spread, tuple):
+        return f"{text} [{points(spread[0])}, {points(spread[1])}]"
+    return text if spread is None else f"{text} ± {points(spread)}"
