@@ -121,7 +121,8 @@ def test_every_way_to_fit_a_defence_prepares_and_screens(small, rng):
             return {"zeros": np.zeros(graph.num_nodes, int)}
 
         def screen(self, view, rng):
-            return resolve("defense", "ridge-sgc"), view.holding_out(view.prepared["zeros"][:0])
+            assert "zeros" in view.prepared
+            return resolve("defense", "ridge-sgc:ridge=1"), view
 
         def fit(self, view, rng):
             return Predictions(view.prepared["zeros"])
@@ -147,3 +148,11 @@ def test_a_filter_needs_only_relabel_and_its_answer_is_checked(small):
     assert same.accuracy == plain.accuracy
     assert "must return a class index, from 0 to 2" in invalid.error
     assert "as in shifts+gcn" in alone.error
+
+
+@pytest.mark.parametrize("kind", ["attack", "defense", "evaluator", "dataset"])
+def test_every_setting_has_a_description(kind):
+    details = {item["name"]: item["details"] for item in list_methods(kind)}
+    assert not [
+        (name, key) for name in details for key, x in details[name].items() if not x["description"]
+    ]

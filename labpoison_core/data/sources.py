@@ -20,7 +20,15 @@ _SHCHUR = (
 
 
 class Demo(DatasetSource):
-    """A small synthetic citation-like graph, generated offline."""
+    """A small synthetic graph like a citation network, generated offline.
+
+    Attributes
+    ----------
+    nodes, classes, features
+        How many to generate.
+    seed
+        The seed of the graph, which is independent of the study's.
+    """
 
     name = "demo"
     nodes: Count = 800
