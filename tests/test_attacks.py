@@ -52,7 +52,7 @@ def test_binary_attacks_swap_the_largest_classes_until_they_run_out(attack):
     assert set(many.labels[changed] + many.poisoned_labels[changed]) == {0 + 1, 2 + 3}
 
 
-def test_degree_takes_the_hubs(small, rng):
+def test_degree_selects_the_highest_degree_nodes(small, rng):
     view = attack_view(small)
     flips = resolve("attack", "degree").propose(view, 7, rng)
     assert sorted(view.degree[flips.nodes]) == sorted(view.degree[view.train_nodes])[-7:]

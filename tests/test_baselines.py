@@ -67,7 +67,7 @@ def test_lafak_beats_random_swaps_on_its_surrogate(small, rng):
 
     def accuracy(nodes):
         signs = np.where(np.isin(problem.labeled, nodes), -1, 1) * problem.signs.numpy()[:, 0]
-        return (np.sign(kernel @ signs) == problem.truth.numpy()[:, 0]).mean()
+        return (np.sign(kernel @ signs) == problem.test_signs.numpy()[:, 0]).mean()
 
     by_chance = [accuracy(rng.choice(problem.labeled, 10, replace=False)) for _ in range(100)]
     assert accuracy(LafAK().propose(view, 10, rng).nodes) < np.quantile(by_chance, 0.05)

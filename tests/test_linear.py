@@ -15,7 +15,12 @@ from sklearn.linear_model import LogisticRegression
 from labpoison_core import LabpoisonError, NodeDataset, evaluate, load_dataset, poison, resolve
 from labpoison_linear.kernels import KERNELS, sgc_kernel
 from labpoison_linear.ntk import ntk_columns
-from labpoison_linear.programs import Offer, accuracy_program, cheapest_labels, score_program
+from labpoison_linear.programs import (
+    FlipConstraints,
+    accuracy_program,
+    score_program,
+    solve_by_sorting,
+)
 from labpoison_linear.ridge import Ridge
 from labpoison_linear.solvers import check_mosek, mosek_task, solve_highs, solve_mosek
 from labpoison_linear.targets import allowed_targets
@@ -28,49 +33,59 @@ def random_problem(seed, fixed):
     allowed = labels[:, None] != np.arange(classes)
     if fixed:
         allowed &= rng.integers(classes, size=(size, 1)) == np.arange(classes)
-    return rng.normal(size=(7, size)), truth, Offer(labels, allowed, int(rng.integers(1, size + 1)))
+    return (
+        rng.normal(size=(7, size)),
+        truth,
+        FlipConstraints(labels, allowed, int(rng.integers(1, size + 1))),
+    )
 
 
-def every_labelling(offer):
+def every_labelling(constraints):
     options = [
-        [own, *np.flatnonzero(row)] for own, row in zip(offer.labels, offer.allowed, strict=True)
+        [own, *np.flatnonzero(row)]
+        for own, row in zip(constraints.labels, constraints.allowed, strict=True)
     ]
-    return [x for x in itertools.product(*options) if (x != offer.labels).sum() <= offer.count]
+    return [
+        x
+        for x in itertools.product(*options)
+        if (x != constraints.labels).sum() <= constraints.count
+    ]
 
 
-def scores_of(weights, labels, offer):
-    return weights @ np.eye(offer.allowed.shape[1])[list(labels)]
+def scores_of(weights, labels, constraints):
+    return weights @ np.eye(constraints.allowed.shape[1])[list(labels)]
 
 
 @given(st.integers(0, 9999), st.booleans())
 def test_the_lp_is_integral_and_sort_highs_and_enumeration_agree(seed, fixed):
-    weights, truth, offer = random_problem(seed, fixed)
-    support = weights.T @ np.eye(offer.allowed.shape[1])[truth]
+    weights, truth, constraints = random_problem(seed, fixed)
+    contributions = weights.T @ np.eye(constraints.allowed.shape[1])[truth]
     objective = {
-        x: scores_of(weights, x, offer)[range(7), truth].sum() for x in every_labelling(offer)
+        x: scores_of(weights, x, constraints)[range(7), truth].sum()
+        for x in every_labelling(constraints)
     }
-    relaxed = solve_highs(score_program(support, offer), 10)
+    relaxed = solve_highs(score_program(contributions, constraints), 10)
     np.testing.assert_allclose(relaxed.point, relaxed.point.round(), atol=1e-9)
-    for labels in (cheapest_labels(support, offer), offer.decode(relaxed.point)):
+    for labels in (solve_by_sorting(contributions, constraints), constraints.decode(relaxed.point)):
         assert objective[tuple(labels)] == pytest.approx(min(objective.values()))
 
 
 @given(st.integers(0, 9999), st.booleans())
 def test_the_milp_finds_the_lowest_accuracy_of_enumeration(seed, fixed):
-    weights, truth, offer = random_problem(seed, fixed)
+    weights, truth, constraints = random_problem(seed, fixed)
     correct = {}
-    for labels in every_labelling(offer):
-        scores = scores_of(weights, labels, offer)
+    for labels in every_labelling(constraints):
+        scores = scores_of(weights, labels, constraints)
         correct[labels] = (scores[range(7), truth] == scores.max(1)).sum()
-    solution = solve_highs(accuracy_program(weights, truth, offer), 10)
-    assert correct[tuple(offer.decode(solution.point))] == min(correct.values())
+    solution = solve_highs(accuracy_program(weights, truth, constraints), 10)
+    assert correct[tuple(constraints.decode(solution.point))] == min(correct.values())
     assert solution.bound == pytest.approx(min(correct.values()), abs=1e-4)
 
 
 def both_programs(seed):
-    weights, truth, offer = random_problem(seed, fixed=False)
-    support = weights.T @ np.eye(offer.allowed.shape[1])[truth]
-    return score_program(support, offer), accuracy_program(weights, truth, offer)
+    weights, truth, constraints = random_problem(seed, fixed=False)
+    contributions = weights.T @ np.eye(constraints.allowed.shape[1])[truth]
+    return score_program(contributions, constraints), accuracy_program(weights, truth, constraints)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -84,7 +99,7 @@ def test_highs_solves_what_mosek_wrote_to_the_same_optimum(seed):
         assert reader.getObjectiveValue() == pytest.approx(solve_highs(program, 10).bound, abs=1e-4)
 
 
-def mosek_complaint():
+def mosek_error():
     try:
         return check_mosek()
     except LabpoisonError as error:
@@ -92,15 +107,15 @@ def mosek_complaint():
 
 
 def test_mosek_solves_to_the_same_optimum():
-    if complaint := mosek_complaint():
-        pytest.skip(complaint)
+    if message := mosek_error():
+        pytest.skip(message)
     for program in both_programs(0):
         expected = solve_highs(program, 10).bound
         assert solve_mosek(program, 10).bound == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_missing_mosek_licence_or_package_is_one_line(cli, monkeypatch):
-    if mosek_complaint():
+    if mosek_error():
         assert "no valid licence" in cli("eval --attack sgc:solver=mosek").stderr.splitlines()[-1]
     monkeypatch.setitem(sys.modules, "mosek", None)
     assert "pip install mosek" in cli("eval --attack sgc:solver=mosek").stderr.splitlines()[-1]
@@ -129,10 +144,10 @@ def test_the_sgc_surrogate_is_ridge_regression_on_diffused_features(small, label
     q = KernelRidge(alpha=0.3).fit(z_l, np.eye(labeled)).predict(z[view.test_nodes])
     ridge = Ridge(sgc_kernel(small.graph, view.train_nodes), 0.3)
     np.testing.assert_allclose(ridge.weights(view.test_nodes), q, atol=1e-9)
-    support = ridge.support(view.test_nodes, view.test_labels, 3)
-    np.testing.assert_allclose(support, q.T @ np.eye(3)[view.test_labels], atol=1e-9)
+    contributions = ridge.label_contributions(view.test_nodes, view.test_labels, 3)
+    np.testing.assert_allclose(contributions, q.T @ np.eye(3)[view.test_labels], atol=1e-9)
     without_first = KernelRidge(alpha=0.3).fit(z_l[1:], one_hot[1:]).predict(z_l[:1])
-    np.testing.assert_allclose(ridge.left_out(one_hot)[:1], without_first, atol=1e-9)
+    np.testing.assert_allclose(ridge.leave_one_out_scores(one_hot)[:1], without_first, atol=1e-9)
 
 
 def test_the_ntk_is_the_gradient_gram_matrix_of_a_wide_network(rng):

@@ -12,17 +12,17 @@ from sklearn.linear_model import Ridge
 
 from labpoison_core import LabpoisonError, evaluate, load_dataset
 from labpoison_linear.max_error import MaxError
-from labpoison_linear.max_error.search import finalists, soften, swap
-from labpoison_linear.max_error.surrogate import SmoothAccuracy, blended_kernel
-from labpoison_linear.max_error.wide import WideAccuracy, blended_features
-from labpoison_linear.programs import Offer, fewest_flips_program
+from labpoison_linear.max_error.search import find_candidates, soften, swap
+from labpoison_linear.max_error.surrogate import SurrogateAccuracy, blended_kernel
+from labpoison_linear.max_error.wide import FeatureSpaceAccuracy, blended_features
+from labpoison_linear.programs import FlipConstraints, fewest_flips_program
 from labpoison_linear.solvers import solve_highs
 from labpoison_linear.targeted.study import target
 
 
-def test_the_cold_surrogate_is_the_accuracy_of_kernel_ridge_on_its_halves(small, rng):
+def test_the_low_temperature_surrogate_is_the_accuracy_of_kernel_ridge_on_its_halves(small, rng):
     view = attack_view(small)
-    accuracy, kernel = SmoothAccuracy(view, 0.45, 1e-5, rng), blended_kernel(view).numpy()
+    accuracy, kernel = SurrogateAccuracy(view, 0.45, 1e-5, rng), blended_kernel(view).numpy()
     labels = np.where(view.train_labels == 0, 1, view.train_labels)
     hits = []
     for half in accuracy.halves.numpy():
@@ -42,15 +42,15 @@ def test_the_kernel_ignores_the_scale_of_the_features(small):
 @pytest.mark.parametrize(("flips", "beaten_by"), [(1, 0), (2, 2)])
 def test_the_search_is_at_the_top_of_an_enumeration(small, rng, flips, beaten_by):
     view = attack_view(small, labeled=12)
-    accuracy = SmoothAccuracy(view, 0.45, 0.04, rng)
+    accuracy = SurrogateAccuracy(view, 0.45, 0.04, rng)
     every = torch.from_numpy(np.stack(list(labellings(view.train_labels, 3, flips))))
-    found = accuracy.of_labels(finalists(accuracy, view, flips))
+    found = accuracy.of_labels(find_candidates(accuracy, view, flips))
     assert (accuracy.of_labels(every) < found.min() - 1e-6).sum() <= beaten_by  # Of 24, or 264.
 
 
 def test_swaps_improve_a_poor_poison_within_its_budget(small, rng):
     view = attack_view(small)
-    accuracy, clean = SmoothAccuracy(view, 0.45, 0.04, rng), torch.from_numpy(view.train_labels)
+    accuracy, clean = SurrogateAccuracy(view, 0.45, 0.04, rng), torch.from_numpy(view.train_labels)
     poor = torch.cat([(clean[:5] + 1) % 3, clean[5:]])
     better = swap(accuracy, poor, clean)
     assert (better != clean).sum() == 5
@@ -60,19 +60,19 @@ def test_swaps_improve_a_poor_poison_within_its_budget(small, rng):
 @given(st.integers(0, 999), st.integers(1, 29))
 def test_soft_labels_spend_the_budget(seed, flips):
     generator = torch.Generator().manual_seed(seed)
-    false = torch.randint(4, (30, 1), generator=generator) != torch.arange(4)
-    soft = soften(3 * torch.randn(2, 30, 4, generator=generator) * false, false, flips)
-    assert (soft * false).sum((1, 2)).tolist() == pytest.approx([flips] * 2, rel=0.02)
+    wrong = torch.randint(4, (30, 1), generator=generator) != torch.arange(4)
+    soft = soften(3 * torch.randn(2, 30, 4, generator=generator) * wrong, wrong, flips)
+    assert (soft * wrong).sum((1, 2)).tolist() == pytest.approx([flips] * 2, rel=0.02)
 
 
-def test_the_real_fits_can_overrule_the_surrogate(small, monkeypatch):
+def test_the_gcn_fits_can_overrule_the_surrogate(small, monkeypatch):
     view, tried = attack_view(small), []
 
-    def probe(view, labels, seeds):
+    def gcn_accuracy(view, labels, seeds):
         tried.append(labels)
         return -len(tried)
 
-    monkeypatch.setattr("labpoison_linear.max_error._probe", probe)
+    monkeypatch.setattr("labpoison_linear.max_error._gcn_accuracy", gcn_accuracy)
     flips = MaxError().propose(view, 6, np.random.default_rng(0))
     assert len(tried) > 1
     np.testing.assert_array_equal(flips.nodes, view.flips_to(tried[-1]).nodes)
@@ -91,26 +91,26 @@ def test_the_fewest_flips_are_those_of_enumeration(seed, targets, margin):
     weights, clean = rng.normal(size=(targets, 5)), rng.integers(3, size=5)
     before = (weights @ np.eye(3)[clean]).argmax(1)
 
-    def turns_all(labels):
+    def changes_all(labels):
         scores = weights @ np.eye(3)[labels]
         return (scores.max(1) - scores[range(targets), before] >= margin - 1e-6).all()
 
-    counts = [k for k in range(1, 6) if any(map(turns_all, labellings(clean, 3, k)))]
-    offer = Offer(clean, np.eye(3)[clean] == 0, 5)
-    point = solve_highs(fewest_flips_program(weights, before, offer, margin), 10).point
+    counts = [k for k in range(1, 6) if any(map(changes_all, labellings(clean, 3, k)))]
+    constraints = FlipConstraints(clean, np.eye(3)[clean] == 0, 5)
+    point = solve_highs(fewest_flips_program(weights, before, constraints, margin), 10).point
     if counts:
-        assert turns_all(offer.decode(point))
-        assert (offer.decode(point) != clean).sum() == counts[0]
+        assert changes_all(constraints.decode(point))
+        assert (constraints.decode(point) != clean).sum() == counts[0]
     else:
         assert point is None
 
 
-def test_targets_go_by_their_own_ids_and_turn_on_the_real_victim(small):
+def test_targets_go_by_their_own_ids_and_change_on_the_victim(small):
     named = replace(small, node_ids=np.array([f"n{i}" for i in range(small.size)]))
     nodes = named.node_ids[split_of(small).test[:3]].tolist()
     study = {"defense": "gcn:epochs=60", "trials": 1, "folds": 3, "jobs": 1}
     poisons = target(named, nodes, each=True, margin=0.5, **study)
-    assert [turn.node for poison in poisons for turn in poison.turns] == nodes
+    assert [change.node for poison in poisons for change in poison.turns] == nodes
     for poison in poisons:
         assert poison.proven_fewest
         assert {node for node, _, _ in poison.flips} <= set(named.node_ids[split_of(small).labeled])
@@ -125,24 +125,32 @@ def test_the_target_command(cli, small):
     assert f"Flips: {len(poison['flips'])}, the fewest" in cli(f"{line} --out run").stdout
 
 
-def test_targets_that_cannot_be_turned_are_refused(small):
+def test_targets_that_cannot_be_changed_are_refused(small):
     split = split_of(small)
-    for nodes, message in (([split.labeled[0]], "no test node"), (["x"], "no node x"), ([], "one")):
+    for nodes, message in (
+        ([split.labeled[0]], "not a test node"),
+        (["x"], "no node x"),
+        ([], "one"),
+    ):
         with pytest.raises(LabpoisonError, match=message):
             target(small, nodes)
-    with pytest.raises(LabpoisonError, match=r"Cannot turn \d+: .*No flips change"):
+    with pytest.raises(
+        LabpoisonError, match=r"Cannot change the prediction for \d+: .*No flips change"
+    ):
         target(small, split.test[:1], margin=99, defense="label-propagation", jobs=1)
     with pytest.raises(LabpoisonError, match="not a node classification"):
         target(load_dataset("minigc:graphs=160"), [0])
 
 
-def test_the_wide_surrogate_is_ridge_regression_and_its_poison_beats_random(small, rng):
+def test_the_feature_space_surrogate_is_ridge_regression_and_its_poison_beats_random(small, rng):
     view = attack_view(small)
     features = blended_features(view, np.random.default_rng(0)).numpy()
-    accuracy = WideAccuracy(view, 0.45, 1e-6, np.random.default_rng(0))
+    accuracy = FeatureSpaceAccuracy(view, 0.45, 1e-6, np.random.default_rng(0))
     labels = (view.train_labels + (rng.random(60) < 0.3)) % 3
     fitted = Ridge(0.9, fit_intercept=False).fit(features[view.train_nodes], np.eye(3)[labels])
     expected = (fitted.predict(features[view.test_nodes]).argmax(1) == view.test_labels).mean()
     assert float(accuracy.of_labels(torch.tensor(labels[None]))) == pytest.approx(expected)
-    found = finalists(WideAccuracy(view, 0.45, 0.04, np.random.default_rng(0)), view, 6)
+    found = find_candidates(
+        FeatureSpaceAccuracy(view, 0.45, 0.04, np.random.default_rng(0)), view, 6
+    )
     assert accuracy.of_labels(found).min() < expected

@@ -22,7 +22,7 @@ def labpoison_datasets() -> list[type[DatasetSource]]:
 
 @hookimpl
 def labpoison_attack_groups() -> dict[str, list[str]]:
-    """The main attacks of Lingam et al. The last three are in the plugins linear and meta."""
+    """The main attacks of Lingam et al. The last three need the plugins linear and meta."""
     return {
         "paper": ["random-bin", "degree-bin", "lp", "mg", "lfk", "sgc-bin", "ntk-bin", "meta-bin"]
     }

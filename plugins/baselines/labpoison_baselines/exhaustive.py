@@ -1,4 +1,4 @@
-"""Try every poison, on a graph small enough."""
+"""Exhaustive search over all label flips, for very small graphs."""
 
 import itertools
 import math
@@ -12,10 +12,18 @@ from labpoison_core.arrays import Ints
 
 
 class Exhaustive(Attack):
-    """Train the victim on every possible poison and keep the worst; for tiny graphs.
+    """Try every set of flips and keep the one of lowest accuracy; for tiny graphs.
 
-    Each poison is scored by the untuned victim's mean test accuracy over `folds` draws. Draws
-    and seeds are the attacker's own, and the same for every poison.
+    Each set is scored by the mean test accuracy of the untuned victim. The attacker draws its own
+    validation splits and seeds, and uses the same ones for every set.
+
+    Attributes
+    ----------
+    folds : int
+        Number of fits of the victim for each set of flips. A victim that uses no validation
+        labels is fitted once.
+    limit : int
+        Largest number of sets to try. A larger problem is refused before any work starts.
     """
 
     name = "exhaustive"
@@ -30,25 +38,27 @@ class Exhaustive(Attack):
             if count > 10**100:
                 break
         if count > self.limit:
-            said = f"{count:,}" if count < 10**15 else f"more than 10^{len(str(count)) - 1}"
+            count_text = f"{count:,}" if count < 10**15 else f"more than 10^{len(str(count)) - 1}"
             raise LabpoisonError(
-                f"'exhaustive' would try {said} poisons, and its limit is {self.limit:,}. "
+                f"'exhaustive' would try {count_text} poisons, and its limit is {self.limit:,}. "
                 "Lower --flips or --labeled, or raise exhaustive:limit=N."
             )
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
         if (victim := view.victim) is None:
-            raise LabpoisonError("'exhaustive' needs a victim in its view.")
+            raise LabpoisonError(
+                "'exhaustive' needs a victim model to train. Set one with --victim."
+            )
         seeds = rng.integers(2**62, size=self.folds if victim.validates else 1)
 
         def accuracy(labels: Ints) -> float:
-            streams = map(np.random.default_rng, seeds)
-            return round(sum(view.trial_accuracy(victim, labels, own) for own in streams), 12)
+            generators = map(np.random.default_rng, seeds)
+            return round(sum(view.trial_accuracy(victim, labels, g) for g in generators), 12)
 
-        return view.flips_to(min(_labellings(view, flips), key=accuracy))
+        return view.flips_to(min(_poisoned_labelings(view, flips), key=accuracy))
 
 
-def _labellings(view: AttackerView, flips: int) -> Iterator[Ints]:
+def _poisoned_labelings(view: AttackerView, flips: int) -> Iterator[Ints]:
     for size in range(1, flips + 1):
         for rows in map(list, itertools.combinations(range(len(view.train_labels)), size)):
             for shifts in itertools.product(range(1, view.num_classes), repeat=size):

@@ -8,11 +8,21 @@ from labpoison_core.arrays import Ints
 
 
 class UniformNoise(Attack):
-    """Give the same share of every class a random wrong class."""
+    """Flip the same fraction of every class to random wrong classes.
+
+    This is symmetric label noise, with an exact number of flips.
+
+    Examples
+    --------
+    >>> from labpoison_core import poison
+    >>> poison("demo:nodes=120,classes=3,features=30", attack=UniformNoise(), flips=3).flips
+    3
+    """
 
     name = "uniform-noise"
 
     def shifts(self, classes: int, count: int, rng: Generator) -> Ints:
+        """Return the offsets to add to `count` labels, each from 1 to ``classes - 1``."""
         return rng.integers(1, classes, count)
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
@@ -24,7 +34,16 @@ class UniformNoise(Attack):
 
 
 class PairNoise(UniformNoise):
-    """Give the same share of every class the next class."""
+    """Flip the same fraction of every class to the next class.
+
+    Class c becomes c + 1, and the last class becomes class 0.
+
+    Examples
+    --------
+    >>> from labpoison_core import poison
+    >>> poison("demo:nodes=120,classes=3,features=30", attack=PairNoise(), flips=3).flips
+    3
+    """
 
     name = "pair-noise"
 

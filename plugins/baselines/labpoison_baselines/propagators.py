@@ -22,27 +22,27 @@ def similarity(features: Sparse, labeled: Ints, test: Ints, gamma: float) -> Ope
     """Return label propagation's (D_UU - W_UU)⁻¹ W_UL for W_ij = exp(-gamma ‖x_i - x_j‖²).
 
     Feature rows are scaled to length 1, so that `gamma` means the same on every dataset. W is
-    never held: each product recomputes it a block at a time, inside conjugate gradients.
+    never stored: each product inside conjugate gradients recomputes it block by block.
     """
     x = unit_rows(features[np.r_[labeled, test]])
-    half = torch.from_numpy(-gamma * x.power(2).sum(axis=1)).float()
+    offset = torch.from_numpy(-gamma * x.power(2).sum(axis=1)).float()
     size = len(labeled)
 
-    def weigh(on_labeled: Floats | float, on_test: Floats | float, width: int) -> Floats:
+    def apply_weights(on_labeled: Floats | float, on_test: Floats | float, width: int) -> Floats:
         dense = torch.empty(x.shape[0], width)
         dense[:size], dense[size:] = torch.as_tensor(on_labeled), torch.as_tensor(on_test)
         blocks = (
-            products.mul_(2 * gamma).add_(half[:, None]).add_(half[block]).exp_().T @ dense
+            products.mul_(2 * gamma).add_(offset[:, None]).add_(offset[block]).exp_().T @ dense
             for block, products in inner_products(x, x)
         )
         return torch.cat(list(blocks)).double().numpy()
 
-    degree = weigh(1.0, 1.0, 1)[size:]
+    degree = apply_weights(1.0, 1.0, 1)[size:]
 
     def solve(right: Floats) -> Floats:
         def laplacian(flat: Floats) -> Floats:
             columns = flat.reshape(right.shape)
-            return (degree * columns - weigh(0.0, columns, right.shape[1])[size:]).ravel()
+            return (degree * columns - apply_weights(0.0, columns, right.shape[1])[size:]).ravel()
 
         def jacobi(flat: Floats) -> Floats:
             return (flat.reshape(right.shape) / degree).ravel()
@@ -56,30 +56,31 @@ def similarity(features: Sparse, labeled: Ints, test: Ints, gamma: float) -> Ope
 
     return _operator(
         (len(test), size),
-        lambda labels: solve(weigh(labels, 0.0, labels.shape[1])[size:]),
-        lambda scores: weigh(0.0, solve(scores), scores.shape[1])[:size],
+        lambda labels: solve(apply_weights(labels, 0.0, labels.shape[1])[size:]),
+        lambda scores: apply_weights(0.0, solve(scores), scores.shape[1])[:size],
     )
 
 
 def diffusion(graph: Graph, labeled: Ints, test: Ints, teleport: float) -> Operator:
     """Return ten rounds of F ← (1 - teleport) S F + teleport F₀; without teleport, S¹⁰."""
 
-    def spread(matrix: Any, values: Floats, sources: Ints, sinks: Ints) -> Floats:
+    def propagate(matrix: Any, values: Floats, sources: Ints, targets: Ints) -> Floats:
         start = np.zeros((graph.num_nodes, values.shape[1]))
         start[sources] = values
         scores = start
         for _ in range(HOPS):
             scores = (1 - teleport) * (matrix @ scores) + teleport * start
-        return scores[sinks]
+        return scores[targets]
 
     return _operator(
         (len(test), len(labeled)),
-        lambda labels: spread(graph.propagation, labels, labeled, test),
-        lambda scores: spread(graph.propagation.T, scores, test, labeled),
+        lambda labels: propagate(graph.propagation, labels, labeled, test),
+        lambda scores: propagate(graph.propagation.T, scores, test, labeled),
     )
 
 
 def propagator(kind: str, graph: Graph, labeled: Ints, test: Ints, gamma: float) -> Operator:
+    """Return the operator `kind` (similarity, power or pagerank); shape (n_test, n_labeled)."""
     if kind == "similarity":
         return similarity(graph.features, labeled, test, gamma)
     return diffusion(graph, labeled, test, TELEPORT if kind == "pagerank" else 0.0)

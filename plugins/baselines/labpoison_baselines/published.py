@@ -1,4 +1,4 @@
-"""The attacks that came before Lingam et al.: LP, LafAK and maximum gradient."""
+"""Attacks published before Lingam et al. (2024): LP, LafAK and maximum gradient."""
 
 from __future__ import annotations
 
@@ -29,20 +29,20 @@ MAX_KERNEL_ENTRIES = 1_000_000_000
 
 
 class _Pairwise(Attack):
-    """An attack on two classes, extended to the next pairs while budget is left."""
+    """An attack on two classes, repeated on the next pair of classes while budget remains."""
 
     @abstractmethod
     def choose(self, graph: Graph, problem: BinaryProblem, count: int, rng: Generator) -> Ints:
         """Return up to `count` positions in ``problem.labeled``."""
 
-    def width(self, problem: ProblemSize) -> int:
-        """How many numbers are held for each node."""
+    def entries_per_node(self, problem: ProblemSize) -> int:
+        """Return the number of kernel entries stored for each node."""
         return problem.labeled
 
     def check(self, problem: ProblemSize) -> None:
-        if (entries := problem.size * self.width(problem)) > MAX_KERNEL_ENTRIES:
+        if (entries := problem.size * self.entries_per_node(problem)) > MAX_KERNEL_ENTRIES:
             raise LabpoisonError(
-                f"'{self.name}' needs up to {entries:,} kernel entries here, and the "
+                f"'{self.name}' needs up to {entries:,} kernel entries for this dataset, but the "
                 f"limit is {MAX_KERNEL_ENTRIES:,}. Lower --labeled, or use sgc-bin."
             )
 
@@ -59,7 +59,19 @@ class _Pairwise(Attack):
 
 
 class LP(_Pairwise):
-    """Swaps that mislead label propagation on the features (Liu et al. 2019)."""
+    """Swap labels to mislead label propagation on feature similarity (Liu et al. 2019).
+
+    It learns a flip probability for each label of the two largest classes by gradient descent,
+    then continues with the next two classes if budget remains. Only labels with a probability
+    above 0.5 are flipped, so it may use less than the budget.
+
+    Attributes
+    ----------
+    gamma : float
+        Coefficient of the RBF similarity exp(-gamma ‖x_i - x_j‖²), on features of unit length.
+    steps : int
+        Number of gradient steps for each pair of classes.
+    """
 
     name = "lp"
     gamma: Positive = 0.1
@@ -72,13 +84,25 @@ class LP(_Pairwise):
 
 
 class LafAK(_Pairwise):
-    """Swaps that mislead a linearised GCN, by gradient descent (LafAK; Zhang et al. 2020)."""
+    """Swap labels to mislead a linearised GCN, by gradient descent (LafAK; Zhang et al. 2020).
+
+    It learns a flip probability for each label of the two largest classes, then continues with
+    the next two classes if budget remains. Only labels with a probability above 0.5 are flipped,
+    so it may use less than the budget.
+
+    Attributes
+    ----------
+    ridge : float
+        L2 regularisation strength of the linearised GCN.
+    steps : int
+        Number of gradient steps for each pair of classes.
+    """
 
     name = "lfk"
     ridge: Positive = 0.005
     steps: Count = 100
 
-    def width(self, problem: ProblemSize) -> int:
+    def entries_per_node(self, problem: ProblemSize) -> int:
         return min(problem.labeled, problem.features)
 
     def choose(self, graph: Graph, problem: BinaryProblem, count: int, rng: Generator) -> Ints:
@@ -88,10 +112,28 @@ class LafAK(_Pairwise):
 
 
 class MaximumGradient(Attack):
-    """Give the labels of largest propagation gradient the last false class (Liu et al. 2022).
+    """Flip the labels with the largest label propagation gradient (Liu et al. 2022).
 
-    The gradient is that of ‖P H - R‖², where P is the `propagator`, H the labels, and R the
-    test labels or what the `reference` propagator makes of the clean labels.
+    The gradient is that of ‖P H - R‖² with respect to the one-hot labels H, where P is the
+    `propagator` and R the `reference`. Each selected label becomes the last class, or the class
+    before it if it is already the last.
+
+    Attributes
+    ----------
+    propagator : str
+        How labels reach the test nodes: ``similarity`` (label propagation on feature similarity),
+        ``power`` (10 hops of the normalised adjacency) or ``pagerank`` (personalised PageRank).
+    reference : str
+        The scores R: another propagator applied to the clean labels, or ``labels`` for the test
+        labels. It must differ from `propagator`.
+    gamma : float
+        Coefficient of the RBF similarity exp(-gamma ‖x_i - x_j‖²), on features of unit length.
+
+    Examples
+    --------
+    >>> from labpoison_core import poison
+    >>> poison("demo:nodes=120,classes=3,features=30", attack=MaximumGradient(), flips=3).flips
+    3
     """
 
     name = "mg"
@@ -101,21 +143,24 @@ class MaximumGradient(Attack):
 
     def check(self, problem: ProblemSize) -> None:
         if self.propagator == self.reference:
-            raise LabpoisonError("mg has no gradient if its reference is its own propagator.")
+            raise LabpoisonError(
+                f"'{self.name}' has no gradient when propagator and reference are both "
+                f"'{self.propagator}'. Change one of them."
+            )
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
         from labpoison_baselines.propagators import propagator
 
-        where = (view.graph, view.train_nodes, view.test_nodes, self.gamma)
-        spread, one_hot = propagator(self.propagator, *where), np.eye(view.num_classes)
+        arguments = (view.graph, view.train_nodes, view.test_nodes, self.gamma)
+        operator, one_hot = propagator(self.propagator, *arguments), np.eye(view.num_classes)
         if self.reference == "labels":
             reference = one_hot[view.test_labels]
         else:
-            reference = propagator(self.reference, *where) @ one_hot[view.train_labels]
+            reference = propagator(self.reference, *arguments) @ one_hot[view.train_labels]
         labels, last = view.train_labels, view.num_classes - 1
         for _ in range(2):
-            gradient = spread.T @ (spread @ one_hot[labels] - reference)
+            gradient = operator.T @ (operator @ one_hot[labels] - reference)
             rows = np.argsort(gradient[np.arange(len(labels)), labels], kind="stable")[:flips]
             labels = view.train_labels.copy()
-            labels[rows] = last - (labels[rows] == last)
+            labels[rows] = np.where(labels[rows] == last, last - 1, last)
         return view.flips_to(labels)

@@ -20,12 +20,12 @@ SHARPNESS = 2.0 ** np.arange(7, -1, -1)  # LafAK's τ, largest first so that it 
 
 @dataclass(frozen=True)
 class BinaryProblem:
-    """The nodes of two classes, with labels of ±1."""
+    """The labelled and test nodes of two classes, with their labels as columns of ±1."""
 
     labeled: Ints
     test: Ints
     signs: Tensor
-    truth: Tensor
+    test_signs: Tensor
 
     @classmethod
     def of(cls, view: AttackerView, pair: Pair) -> "BinaryProblem":
@@ -48,35 +48,35 @@ def lp_flips(
     operator = similarity(graph.features, problem.labeled, problem.test, gamma)
     kernel = torch.tensor(operator @ np.eye(len(problem.labeled))).float()
 
-    def loss(labels: Tensor, chances: Tensor) -> Tensor:
-        error = torch.tanh(10 * (kernel @ labels)) - problem.truth
-        return 0.005 * chances.square().sum() - error.square().sum() / 2
+    def loss(labels: Tensor, probabilities: Tensor) -> Tensor:
+        error = torch.tanh(10 * (kernel @ labels)) - problem.test_signs
+        return 0.005 * probabilities.square().sum() - error.square().sum() / 2
 
-    chances = _descend(loss, problem.signs, rng, steps=steps, rate=1e-6, temperature=0.2)
-    return _likeliest(chances[:, 0], count)
+    probabilities = _descend(loss, problem.signs, rng, steps=steps, rate=1e-6, temperature=0.2)
+    return _most_probable(probabilities[:, 0], count)
 
 
 def lafak_flips(
     graph: Graph, problem: BinaryProblem, count: int, rng: Generator, *, ridge: float, steps: int
 ) -> Ints:
-    """Minimise a linearised GCN's smoothed accuracy, at every sharpness at once; keep the best."""
+    """Minimise a linearised GCN's smoothed accuracy for each sharpness; keep the best flips."""
     factors = [torch.tensor(factor).float() for factor in lafak_kernel(graph, problem, ridge)]
     sharpness = torch.tensor(SHARPNESS).float()
 
     def scores(labels: Tensor) -> Tensor:
         return reduce(lambda right, left: left @ right, reversed(factors), labels)
 
-    def loss(labels: Tensor, chances: Tensor) -> Tensor:
-        return (problem.truth * torch.tanh(sharpness * scores(labels))).mean(0).sum()
+    def loss(labels: Tensor, probabilities: Tensor) -> Tensor:
+        return (problem.test_signs * torch.tanh(sharpness * scores(labels))).mean(0).sum()
 
     def correct(rows: Ints) -> int:
         signs = problem.signs.clone()
         signs[rows] *= -1
-        return int((scores(signs).sign() == problem.truth).sum())
+        return int((scores(signs).sign() == problem.test_signs).sum())
 
     signs = problem.signs.expand(-1, len(sharpness))
-    chances = _descend(loss, signs, rng, steps=steps, rate=1e-4, temperature=0.5)
-    return min((_likeliest(column, count) for column in chances.T), key=correct)
+    probabilities = _descend(loss, signs, rng, steps=steps, rate=1e-4, temperature=0.5)
+    return min((_most_probable(column, count) for column in probabilities.T), key=correct)
 
 
 def lafak_kernel(graph: Graph, problem: BinaryProblem, ridge: float) -> list[Floats]:
@@ -103,17 +103,20 @@ def _descend(
     rate: float,
     temperature: float,
 ) -> Floats:
-    """Descend ``loss(soft labels, chances)``, with fresh logistic noise for each node and step."""
-    chances = torch.full(signs.shape, 0.5, dtype=torch.float64)  # Steps are below float32's grain.
+    """Minimise ``loss(soft labels, probabilities)``, with new logistic noise at each step."""
+    # The steps are too small for float32 precision.
+    probabilities = torch.full(signs.shape, 0.5, dtype=torch.float64)
     with torch.enable_grad():
         for _ in range(steps):
             noise = torch.from_numpy(rng.logistic(size=signs.shape))
-            kept = -torch.tanh((chances.requires_grad_().logit() + noise) / (2 * temperature))
-            [gradient] = torch.autograd.grad(loss(signs * kept.float(), chances), chances)
-            chances = (chances.detach() - rate * gradient).clamp(0.001, 0.999)
-    return chances.numpy()
+            kept = -torch.tanh((probabilities.requires_grad_().logit() + noise) / (2 * temperature))
+            [gradient] = torch.autograd.grad(
+                loss(signs * kept.float(), probabilities), probabilities
+            )
+            probabilities = (probabilities.detach() - rate * gradient).clamp(0.001, 0.999)
+    return probabilities.numpy()
 
 
-def _likeliest(chances: Floats, count: int) -> Ints:
-    rows = np.argsort(-chances, kind="stable")[:count]
-    return rows[chances[rows] > 0.5]
+def _most_probable(probabilities: Floats, count: int) -> Ints:
+    rows = np.argsort(-probabilities, kind="stable")[:count]
+    return rows[probabilities[rows] > 0.5]

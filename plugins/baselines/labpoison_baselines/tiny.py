@@ -18,7 +18,11 @@ CLASSES, PER_CLASS, LABELED = 3, 31, 38
 
 
 class CoraMLTiny(DatasetSource):
-    """93 connected nodes of Cora-ML in 3 classes, 38 of them labelled."""
+    """A connected subgraph of Cora-ML: 93 nodes in 3 classes, 38 of them labelled.
+
+    The sample is fixed, has 31 nodes of each of the three largest classes, and is small enough for
+    the ``exhaustive`` attack. Loading it loads ``cora-ml`` first.
+    """
 
     name = "cora-ml-tiny"
 
@@ -31,23 +35,25 @@ class CoraMLTiny(DatasetSource):
 
 
 def connected_sample(dataset: NodeDataset) -> Ints:
-    """Grow a connected set with equally many nodes of the three largest classes.
+    """Return a connected set with equally many nodes of the three largest classes.
 
-    Nodes are put in a fixed random order. From the first start that works, the set takes the
-    earliest neighbour whose class still has room, until all three are full.
+    Nodes are put in a fixed random order. From a start node, the set repeatedly adds the earliest
+    neighbour whose class is not yet full. The first start node that fills all classes is used.
     """
     order = np.random.RandomState(0).permutation(dataset.size)  # NumPy never changes this stream.
     adjacency, labels = dataset.graph.adjacency[order][:, order], dataset.labels[order]
     largest = np.argsort(-np.bincount(labels), kind="stable")[:CLASSES]
     for start in range(dataset.size):
-        room = np.zeros(dataset.num_classes, int)
-        room[largest] = PER_CLASS
+        remaining = np.zeros(dataset.num_classes, int)
+        remaining[largest] = PER_CLASS
         taken: list[int] = []
         frontier = {start}
-        while candidates := [node for node in frontier.difference(taken) if room[labels[node]]]:
+        while candidates := [
+            node for node in frontier.difference(taken) if remaining[labels[node]]
+        ]:
             taken.append(node := min(candidates))
-            room[labels[node]] -= 1
+            remaining[labels[node]] -= 1
             frontier.update(adjacency[[node]].indices.tolist())
-        if not room.any():
+        if not remaining.any():
             return np.sort(order[taken])
     raise DataError(f"{dataset.name} has no connected part with {PER_CLASS} nodes of each class.")

@@ -1,4 +1,4 @@
-"""The faithful splits and poisons, with one fixed fit in place of folds and tuning."""
+"""The evaluator behind ``certify``: one fit, without folds or tuning."""
 
 from __future__ import annotations
 
@@ -16,12 +16,16 @@ if TYPE_CHECKING:
 
 
 class Certify(Faithful):
-    """Fit a certifiable defence once on all the labels, and prove what its predictions survive.
+    """Fit a certifiable defence once on all the labels and compute its certified accuracy.
 
-    Folds and tuning look at the labels, and no certificate here accounts for that.
+    Splits and attacks are those of the ``faithful`` evaluator. There are no folds and no tuning:
+    both depend on the labels, and the certificates do not account for that. It runs on the CPU
+    only. `certify` calls it and summarises the results.
     """
 
-    name, default_defense, is_default = "certify", "partition-vote", False
+    name = "certify"
+    default_defense = "partition-vote"
+    is_default = False
 
     def fit_job(
         self,
@@ -37,7 +41,7 @@ class Certify(Faithful):
                 "partition-vote:base=NAME."
             )
         if protocol.device != "cpu":
-            raise LabpoisonError("A certificate needs repeatable fits. Use --device cpu.")
+            raise LabpoisonError("A certificate needs deterministic training. Use --device cpu.")
         job = super().fit_job(dataset, protocol, split, defense, poison)
         arguments = {"sampling": protocol.sampling(split), "defense": defense.untuned()}
         return replace(job, function=certified_fit, arguments=arguments, repeats=())
@@ -46,14 +50,17 @@ class Certify(Faithful):
 def certified_fit(
     dataset: NodeDataset, *, sampling: Sampling, defense: Defense, **needs: Any
 ) -> Result:
-    """Score one fit. Without a poison, ``certified[k]`` is the accuracy that k flips must leave."""
+    """Score one fit. On clean labels, ``certified[k]`` is the certified accuracy at k flips."""
     from labpoison_core.node import defender_view
 
     split, view = defender_view(dataset, sampling, "cpu", **needs)
     fitted = fit_defense(defense, view, sampling.stream)
     [predictor], [predictions] = fitted.predictors, fitted.predictions(split.test)
     if not isinstance(predictor, Certified):
-        raise LabpoisonError(f"'{defense.name}' has a guarantee, but its predictor has no radius.")
+        raise LabpoisonError(
+            f"'{defense.name}' sets `guarantee`, but the predictor that its fit() returns has no "
+            "radius() method. Add one."
+        )
     correct = predictions == dataset.labels[split.test]
     values: dict[str, Any] = {"accuracy": float(correct.mean())}
     arrays: dict[str, Any] = {
@@ -62,6 +69,6 @@ def certified_fit(
     }
     if "poison" not in needs:
         radius = arrays["radius"] = predictor.radius(split.test.copy())
-        exactly = np.bincount(radius[correct], minlength=len(split.labeled) + 1)
-        arrays["certified"] = exactly[::-1].cumsum()[::-1] / len(correct)
+        radius_counts = np.bincount(radius[correct], minlength=len(split.labeled) + 1)
+        arrays["certified"] = radius_counts[::-1].cumsum()[::-1] / len(correct)
     return Result(values, arrays)

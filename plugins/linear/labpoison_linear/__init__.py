@@ -1,4 +1,4 @@
-"""Label attacks through linear surrogates of the GCN, and those surrogates as victims."""
+"""Label attacks on linear surrogates of the GCN, and the same surrogates as defences."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""The exact number of flips that a ridge model's prediction survives, by sorting."""
+"""Exact certified radius of a ridge model: how many flips cannot change a prediction."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,13 +8,13 @@ import numpy as np
 from labpoison_core.arrays import Floats, Ints
 from labpoison_linear.ridge import Ridge
 
-ROUNDING = 1e-9  # A lead this small, beside the node's weights, counts as lost.
-BLOCK = 2**17  # Weights sorted at a time.
+ROUNDING = 1e-9  # Margins below this fraction of the node's total weight are not certified.
+BLOCK = 2**17  # Number of weights sorted at a time.
 
 
 @dataclass(frozen=True)
 class RidgeClassifier:
-    """The arg max of Q H. A tie goes to the lower class."""
+    """Predicts the argmax of the ridge scores Q H. Ties go to the lower class index."""
 
     ridge: Ridge
     one_hot: Floats
@@ -30,21 +30,25 @@ class RidgeClassifier:
         count = min(len(nodes), len(nodes) * len(self.one_hot) // BLOCK) or 1
         blocks = np.array_split(nodes, count)
         return np.concatenate(
-            [radii(self.ridge.weights(some), self.one_hot, self.classes[some]) for some in blocks]
+            [
+                radii(self.ridge.weights(block), self.one_hot, self.classes[block])
+                for block in blocks
+            ]
         )
 
 
 def radii(weights: Floats, one_hot: Floats, classes: Ints) -> Ints:
-    """Return how many flips each row's lead survives, against every rival.
+    """Return, for each row of `weights`, the most flips that cannot change its predicted class.
 
-    Label l adds q s to the lead of class a over b, where q is its weight and s is 1, -1 or 0 as it
-    is a, b or neither. At worst a flip makes that -|q|, and flips do not interact.
+    Label l adds q s to the margin of class a over class b, where q is its weight and s is 1 if the
+    label is a, -1 if it is b, and 0 otherwise. The worst flip changes that term to -|q|. The terms
+    are independent, so sorting finds the worst flips.
     """
-    sizes, radius = np.abs(weights), np.full(len(weights), len(one_hot))
-    own, slack = one_hot.T[classes], ROUNDING * sizes.sum(1, keepdims=True)
-    for rival, votes in enumerate(one_hot.T):
-        shares = weights * (own - votes)
-        losses = np.sort(shares + sizes)[:, ::-1].cumsum(1)
-        survived = (shares.sum(1, keepdims=True) - losses >= slack).sum(1)
-        radius = np.where(classes == rival, radius, np.minimum(radius, survived))
+    magnitudes, radius = np.abs(weights), np.full(len(weights), len(one_hot))
+    is_predicted, slack = one_hot.T[classes], ROUNDING * magnitudes.sum(1, keepdims=True)
+    for other, is_other in enumerate(one_hot.T):
+        terms = weights * (is_predicted - is_other)
+        losses = np.sort(terms + magnitudes)[:, ::-1].cumsum(1)
+        survived = (terms.sum(1, keepdims=True) - losses >= slack).sum(1)
+        radius = np.where(classes == other, radius, np.minimum(radius, survived))
     return radius

@@ -1,4 +1,4 @@
-"""The surrogates as victims: least squares in place of cross-entropy."""
+"""The linear surrogates as defences: least squares instead of cross-entropy."""
 
 from __future__ import annotations
 
@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 
 
 class _RidgeDefense(Defense):
+    """Kernel ridge regression on one-hot labels, with an exact certificate.
+
+    Attributes
+    ----------
+    ridge : float
+        L2 regularisation strength. A larger value usually certifies more flips.
+    """
+
     kernel: ClassVar[str]
     guarantee = (
         "this least-squares model, fitted once on all the labels with this ridge; "
@@ -37,18 +45,26 @@ class _RidgeDefense(Defense):
 
 
 class RidgeSGC(_RidgeDefense):
-    """Ridge regression on twice-propagated features."""
+    """Ridge regression on the features propagated over two hops (SGC).
+
+    It is fitted in closed form on one-hot labels. Its only setting is the L2 strength `ridge`.
+    ``labpoison certify`` computes its exact certified accuracy.
+    """
 
     name, kernel = "ridge-sgc", "sgc"
 
 
 class RidgeNTK(_RidgeDefense):
-    """Kernel ridge regression with the GCN's neural tangent kernel."""
+    """Kernel ridge regression with the neural tangent kernel of a GCN.
+
+    It is fitted in closed form on one-hot labels. Its only setting is the L2 strength `ridge`.
+    ``labpoison certify`` computes its exact certified accuracy.
+    """
 
     name, kernel = "ridge-ntk", "ntk"
 
 
-@lru_cache(maxsize=10)  # Every trial meets the same folds.
+@lru_cache(maxsize=10)  # All tuning trials use the same folds.
 def _kernel(kind: str, graph: Graph, nodes: tuple[int, ...]) -> Kernel:
     from labpoison_linear.kernels import KERNELS
 

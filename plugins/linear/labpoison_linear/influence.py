@@ -1,4 +1,4 @@
-"""How many of a ridge model's predictions hang on each single label."""
+"""Count the predictions of a ridge model that each single label flip changes."""
 
 from dataclasses import dataclass
 
@@ -7,14 +7,21 @@ import numpy as np
 from labpoison_core.arrays import Floats, Ints
 from labpoison_linear.ridge import Ridge
 
-BLOCK = 2**21  # Weights held at a time.
+BLOCK = 2**21  # Number of weights in memory at a time.
 
 
 @dataclass(frozen=True)
 class Influence:
-    """For each label: the `worst` class to give it, and how many predictions that `changes`.
+    """The effect of flipping each training label alone.
 
-    `reach` is the total size of its weights, which orders labels that change equally many.
+    Attributes
+    ----------
+    changes : shape (n_labeled,)
+        Number of predictions that change when the label is flipped to its `worst` class.
+    worst : shape (n_labeled,)
+        The new class that changes the most predictions.
+    reach : shape (n_labeled,)
+        Sum of the label's absolute weights in the predictions. It breaks ties in `changes`.
     """
 
     changes: Ints
@@ -23,7 +30,7 @@ class Influence:
 
 
 def influence(ridge: Ridge, one_hot: Floats, labeled: Ints, nodes: Ints) -> Influence:
-    """Count exactly, among `nodes`, the other nodes whose class changes with each possible flip."""
+    """Count the predictions on `nodes` that each flip changes, excluding the flipped node."""
     kernel, labels, classes = ridge.kernel, one_hot.argmax(1), one_hot.shape[1]
     left = ridge.factor[nodes]
     scores = left @ (kernel.vectors.T @ one_hot)
@@ -32,12 +39,13 @@ def influence(ridge: Ridge, one_hot: Floats, labeled: Ints, nodes: Ints) -> Infl
     for block in np.array_split(np.arange(len(labels)), len(labels) * len(nodes) // BLOCK + 1):
         weights = left @ kernel.vectors[block].T * (nodes[:, None] != labeled[block])
         reach[block] = np.abs(weights).sum(0)
-        # A flip narrows a lead by at most twice its weight, so few pairs need a closer look.
+        # A flip lowers a margin by at most twice its weight, so most pairs can be skipped.
         node, column = np.nonzero(2 * np.abs(weights) > (top[:, 1] - top[:, 0])[:, None])
         weight, label = weights[node, column], block[column]
         without = scores[node] - weight[:, None] * one_hot[label]
         for new in range(classes):
-            turned = (without + np.outer(weight, np.arange(classes) == new)).argmax(1) != best[node]
-            counts[:, new] += np.bincount(label[turned], minlength=len(labels))
+            after = without + np.outer(weight, np.arange(classes) == new)
+            changed = after.argmax(1) != best[node]
+            counts[:, new] += np.bincount(label[changed], minlength=len(labels))
     counts[np.arange(len(labels)), labels] = -1
     return Influence(counts.max(1), counts.argmax(1), reach)

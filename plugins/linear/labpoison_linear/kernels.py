@@ -12,12 +12,12 @@ from labpoison_core import Graph
 from labpoison_core.arrays import Floats, Ints
 from labpoison_linear.reduction import propagated
 
-MANY_LABELS = 1000  # Their neighbourhoods cover so much that all nodes are best propagated at once.
+MANY_LABELS = 1000  # With more labels, it is faster to propagate the features of all nodes.
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """The columns K[:, L] of a kernel, and the eigenpairs of K[L, L] that are not zero."""
+    """The columns K[:, L] of a kernel for labelled nodes L, and K[L, L]'s nonzero eigenpairs."""
 
     columns: "LinearOperator[Any]"
     values: Floats
@@ -25,7 +25,23 @@ class Kernel:
 
 
 def sgc_kernel(graph: Graph, labeled: Ints, rank: int | None = None) -> Kernel:
-    """Return K = Z Zᵀ for Z = S²X cut to `rank`, in the smaller of label and feature space."""
+    """Return the SGC kernel K = Z Zᵀ, where Z = S²X are the propagated features.
+
+    Parameters
+    ----------
+    graph
+        Provides the normalised adjacency S and the features X.
+    labeled : shape (n_labeled,)
+        The labelled nodes L.
+    rank
+        Number of principal components of Z to keep; by default all.
+
+    Returns
+    -------
+    Kernel
+        Its columns have shape (num_nodes, n_labeled). The eigenpairs are computed in label space
+        or feature space, whichever is smaller.
+    """
     rows: Any
     if rank or (len(labeled) > MANY_LABELS and graph.num_features <= len(labeled) // 4):
         z = propagated(graph, 2, rank or graph.num_features).astype(np.float64)
@@ -41,7 +57,7 @@ def sgc_kernel(graph: Graph, labeled: Ints, rank: int | None = None) -> Kernel:
 
 
 def _sparse_features(graph: Graph, labeled: Ints) -> tuple[Any, Any]:
-    """Return the labelled rows of Z, and Z as a product that is never formed."""
+    """Return the labelled rows of Z, and all of Z as a linear operator."""
     s, x = graph.propagation, graph.features.astype(np.float64)
     near = np.unique(s[labeled].indices)
     z = sparse.csr_array(s[labeled][:, near] @ (s[near] @ x))
@@ -61,6 +77,7 @@ KERNELS: dict[str, Callable[..., Kernel]] = {"sgc": sgc_kernel, "ntk": ntk_kerne
 
 
 def spectrum(gram: Any) -> tuple[Floats, Floats]:
+    """Return the nonzero eigenvalues of a Gram matrix, and their eigenvectors as columns."""
     values, vectors = np.linalg.eigh(gram if isinstance(gram, np.ndarray) else gram.toarray())
     kept = values > 1e-12 * values[-1]
     return values[kept], vectors[:, kept]

@@ -1,4 +1,4 @@
-"""Hand a `Program` to HiGHS or to MOSEK."""
+"""Solve a `Program` with HiGHS or MOSEK."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,12 @@ from scipy import optimize
 
 from labpoison_core import LabpoisonError
 from labpoison_core.arrays import Floats
-from labpoison_linear.programs import Offer, Program, score_program
+from labpoison_linear.programs import FlipConstraints, Program, score_program
 
 
 @dataclass(frozen=True)
 class Solution:
-    """The best point found, if any, and a lower bound on the optimum, infinite if none exists."""
+    """The best point found, if any, and a lower bound on the optimum (inf if infeasible)."""
 
     point: Floats | None
     bound: float
@@ -84,8 +84,10 @@ def solve_mosek(program: Program, seconds: float) -> Solution:
 
 
 def check_mosek() -> None:
-    """Solve a trivial program, so that a missing package or licence shows at once."""
-    solve_mosek(score_program(np.eye(2), Offer(np.arange(2), ~np.eye(2, dtype=bool), 1)), 10)
+    """Solve a trivial program, so that a missing package or licence is reported early."""
+    solve_mosek(
+        score_program(np.eye(2), FlipConstraints(np.arange(2), ~np.eye(2, dtype=bool), 1)), 10
+    )
 
 
 def _mosek() -> Any:

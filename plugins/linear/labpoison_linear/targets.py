@@ -12,24 +12,28 @@ from labpoison_linear.kernels import Kernel
 def allowed_targets(
     rule: str, view: AttackerView, kernel: Kernel, rng: Generator
 ) -> NDArray[np.bool_]:
-    """Return a labelled x classes mask, for the rule any, margin, random or binary+."""
+    """Return a mask of shape (n_labeled, num_classes) of the classes that each label may become.
+
+    `rule` is any, margin, random or binary+.
+    """
     labels, classes = view.train_labels, np.arange(view.num_classes)
-    false = labels[:, None] != classes
+    wrong = labels[:, None] != classes
     if rule == "any":
-        return false
+        return wrong
     if rule == "margin":
-        targets = _likeliest_false(view, kernel)
+        targets = _most_probable_wrong(view, kernel)
     elif rule == "random":
         targets = (labels + rng.integers(1, len(classes), len(labels))) % len(classes)
     else:
         ranking, partner = view.classes_by_size, classes.copy()
-        partner[ranking] = ranking[np.minimum(classes ^ 1, classes[-1])]  # An odd last one stays.
+        # XOR pairs rank 0 with 1, 2 with 3, and so on. An unpaired last class is not flipped.
+        partner[ranking] = ranking[np.minimum(classes ^ 1, classes[-1])]
         targets = partner[labels]
-    return false & (targets[:, None] == classes)
+    return wrong & (targets[:, None] == classes)
 
 
-def _likeliest_false(view: AttackerView, kernel: Kernel) -> Ints:
-    """Ask a logistic regression on the kernel's features, which for SGC are S²X, rotated."""
+def _most_probable_wrong(view: AttackerView, kernel: Kernel) -> Ints:
+    """Predict with logistic regression on the kernel's features (for SGC, a rotation of S²X)."""
     from sklearn.linear_model import LogisticRegression
 
     labels, features = view.train_labels, kernel.vectors * np.sqrt(kernel.values)

@@ -1,4 +1,4 @@
-"""The settings of the meta attacks (Lingam et al. 2024, section 4.2)."""
+"""The meta-gradient attacks and their settings (Lingam et al. 2024, section 4.2)."""
 
 from dataclasses import replace
 from functools import partial
@@ -28,17 +28,25 @@ MAX_ENTRIES = 100_000_000
 
 
 class MetaAttack(Attack):
-    """Learns the flips by differentiating through the victim's own training.
+    """Base class of the attacks that differentiate through the victim's training.
+
+    The victim must be a `NeuralDefense`. It is trained with its untuned settings on all the labels.
 
     Attributes
     ----------
-    loss
-        What stands in for the test accuracy. The Gumbel loss is nearly linear, and keeps pushing
-        on nodes that are already lost.
-    inner_steps
-        Adam steps of the victim, with its untuned settings, on all the labels.
-    steps, patience, learning_rate, weight_decay
-        The outer Adam, which stops `patience` steps after the lowest accuracy so far.
+    loss : str
+        Differentiable approximation of the test accuracy. ``gumbel`` is nearly linear, so nodes
+        that are already misclassified still contribute to its gradient.
+    inner_steps : int
+        Number of Adam steps that train the victim in each outer step.
+    steps : int
+        Maximum number of outer steps, which update the flips.
+    patience : int
+        Stop after this many outer steps without a lower test accuracy.
+    learning_rate : float
+        Learning rate of the outer Adam optimiser.
+    weight_decay : float
+        Weight decay of the outer Adam optimiser.
     """
 
     adaptive = True
@@ -51,22 +59,25 @@ class MetaAttack(Attack):
     weight_decay: NonNegative = 0.0
 
     def check(self, problem: ProblemSize) -> None:
-        self._recipe(problem.victim)
-        if (entries := problem.flips * problem.labeled * self._scores(problem)) > MAX_ENTRIES:
+        self._untuned_victim(problem.victim)
+        if (
+            entries := problem.flips * problem.labeled * self._scores_per_label(problem)
+        ) > MAX_ENTRIES:
             raise LabpoisonError(
-                f"'{self.name}' needs flips x scores = {entries:,} numbers, and the limit is "
-                f"{MAX_ENTRIES:,}. Lower the budget or --labeled, or use max-error."
+                f"'{self.name}' needs to store {entries:,} numbers for this many flips and "
+                f"labels, but the limit is {MAX_ENTRIES:,}. "
+                "Lower the budget or --labeled, or use max-error."
             )
 
-    def _scores(self, problem: ProblemSize) -> int:
-        """How many scores each label has."""
+    def _scores_per_label(self, problem: ProblemSize) -> int:
+        """Return the number of learned scores for each label."""
         return 1
 
-    def _recipe(self, victim: Defense | None) -> NeuralDefense:
+    def _untuned_victim(self, victim: Defense | None) -> NeuralDefense:
         if not isinstance(victim, NeuralDefense):
             raise LabpoisonError(
                 f"'{self.name}' differentiates through its victim, which "
-                f"'{victim and victim.label}' does not allow. Aim at another: --victim gcn."
+                f"'{victim and victim.label}' does not allow. Use another, such as --victim gcn."
             )
         return victim.untuned()
 
@@ -80,12 +91,24 @@ class MetaAttack(Attack):
         rng: Generator,
     ) -> Ints:
         """Return `labels` with `count` of the `rows` flipped, each to one of its `targets`."""
-        from labpoison_meta.relaxations import LearntTargets, Relaxation
+        from labpoison_meta.relaxations import LearnedTargets, Relaxation
         from labpoison_meta.search import search
 
-        kind = LearntTargets if self.learns_targets else Relaxation
+        kind = LearnedTargets if self.learns_targets else Relaxation
         relax = partial(kind, labels, rows, targets, view.num_classes, count)
-        return search(self, self._recipe(view.victim), view, relax, rng)
+        return search(
+            self._untuned_victim(view.victim),
+            view,
+            relax,
+            rng,
+            attack_name=self.name,
+            loss=self.loss,
+            inner_steps=self.inner_steps,
+            steps=self.steps,
+            patience=self.patience,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+        )
 
     def _targets(self, view: AttackerView, rng: Generator) -> Ints:
         """Return the classes that each training label may become: by default, all the others."""
@@ -98,7 +121,11 @@ class MetaAttack(Attack):
 
 
 class Meta(MetaAttack):
-    """Learn which labels to flip, and to what, by meta-gradients."""
+    """Learn which labels to flip, and their new classes, by meta-gradients.
+
+    Each label has one flip score, and its new class is sampled from learned logits.
+    The settings are those of `MetaAttack`, with ``margin`` as the default loss.
+    """
 
     name = "meta"
     learns_targets: ClassVar[bool] = True
@@ -106,30 +133,44 @@ class Meta(MetaAttack):
 
 
 class MetaExpanded(MetaAttack):
-    """Learn one score for every node and false class, by meta-gradients."""
+    """Learn one score for each node and wrong class, by meta-gradients.
+
+    The nodes with the highest scores are flipped, each to its best-scoring class.
+    The settings are those of `MetaAttack`.
+    """
 
     name = "meta-expanded"
 
-    def _scores(self, problem: ProblemSize) -> int:
+    def _scores_per_label(self, problem: ProblemSize) -> int:
         return problem.classes - 1
 
 
 class MetaFix(MetaAttack):
-    """Flip labels to their likeliest false class, chosen by meta-gradients."""
+    """Select labels by meta-gradients and flip each to its most probable wrong class.
+
+    The new classes come from the victim, trained for 10 epochs on the clean labels.
+    The settings are those of `MetaAttack`.
+    """
 
     name = "meta-fix"
 
     def _targets(self, view: AttackerView, rng: Generator) -> Ints:
         from labpoison_core.nn import train
 
-        clean = train(replace(self._recipe(view.victim), epochs=10), view.for_training(), rng)
+        clean = train(
+            replace(self._untuned_victim(view.victim), epochs=10), view.for_training(), rng
+        )
         logits = clean.logits(view.train_nodes)
         logits[np.arange(len(logits)), view.train_labels] = -np.inf
         return logits.argmax(1, keepdims=True)
 
 
 class MetaBin(MetaAttack):
-    """Swap labels between the two largest classes, chosen by meta-gradients."""
+    """Select labels by meta-gradients and swap them between the two largest classes.
+
+    If these two classes have fewer labels than the budget, it continues with the next two.
+    The settings are those of `MetaAttack`, with ``margin`` as the default loss.
+    """
 
     name = "meta-bin"
     loss: Loss = "margin"

@@ -1,4 +1,4 @@
-"""Differentiable stand-ins for the test accuracy, which the attack minimises."""
+"""Differentiable approximations of the test accuracy, which the attack minimises."""
 
 from collections.abc import Callable
 
@@ -10,19 +10,20 @@ GUMBEL_TEMPERATURE = 100.0
 
 
 def gumbel(logits: Tensor, labels: Tensor) -> Tensor:
-    """The accuracy of sampled predictions, differentiated as a softmax."""
+    """Return the accuracy of sampled predictions, with the gradient of a Gumbel-softmax."""
     sampled = functional.gumbel_softmax(logits, tau=GUMBEL_TEMPERATURE, hard=True)
     return sampled.gather(1, labels[:, None]).mean()
 
 
 def margin(logits: Tensor, labels: Tensor) -> Tensor:
-    """The true class's probability, less that of the likeliest false one."""
+    """Return the mean probability of the true class minus that of the best wrong class."""
     probabilities = logits.softmax(1)
-    rival = probabilities.scatter(1, labels[:, None], -torch.inf).amax(1)
-    return (probabilities.gather(1, labels[:, None])[:, 0] - rival).mean()
+    best_wrong = probabilities.scatter(1, labels[:, None], -torch.inf).amax(1)
+    return (probabilities.gather(1, labels[:, None])[:, 0] - best_wrong).mean()
 
 
 def log_likelihood(logits: Tensor, labels: Tensor) -> Tensor:
+    """Return the negative cross-entropy."""
     return -functional.cross_entropy(logits, labels)
 
 

@@ -1,4 +1,4 @@
-"""Poisoned labels as a function of learnt scores: one-hot in value, soft in gradient."""
+"""Poisoned labels as a function of learned scores: one-hot in value, soft in gradient."""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,7 @@ from labpoison_core.arrays import Ints
 from labpoison_meta.topk import inclusion, straight_through
 
 LABEL_TEMPERATURE = 1000.0
-LOGIT_SCALE = 100.0  # Logits learn this much faster than scores, to outgrow their Gumbel noise.
+LOGIT_SCALE = 100.0  # Makes the logits grow fast enough to exceed their Gumbel noise.
 
 
 class Relaxation(nn.Module):
@@ -31,7 +31,7 @@ class Relaxation(nn.Module):
         self.scores = nn.Parameter(torch.rand(targets.shape, dtype=torch.float64))
 
     def options(self) -> Tensor:
-        """Return the one-hot labels on offer: rows x options x classes."""
+        """Return the candidate one-hot labels; shape (rows, options, classes)."""
         return self.targets
 
     def forward(self) -> Tensor:
@@ -45,8 +45,8 @@ class Relaxation(nn.Module):
         return self.clean.index_add(0, self.rows, flipped)
 
 
-class LearntTargets(Relaxation):
-    """Gives a row one score, and draws its target from learnt logits by Gumbel-softmax."""
+class LearnedTargets(Relaxation):
+    """Gives a row one score, and draws its target from learned logits by Gumbel-softmax."""
 
     def __init__(self, labels: Ints, rows: Ints, targets: Ints, classes: int, count: int) -> None:
         super().__init__(labels, rows, targets, classes, count)

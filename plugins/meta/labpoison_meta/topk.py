@@ -17,7 +17,7 @@ def inclusion(scores: Tensor, count: int) -> Tensor:
 
 
 def _before(windows: Tensor) -> Tensor:
-    """Return the log weight of all ways to make picks 0 to j - 1, given pick j at each place."""
+    """Return the log weight of all ways to make picks 0 to j - 1, for each position of pick j."""
     totals = [torch.zeros_like(windows[0])]
     for window in windows[:-1]:
         totals.append(torch.logcumsumexp(totals[-1] + window, 0))

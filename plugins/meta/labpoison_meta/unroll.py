@@ -18,7 +18,7 @@ def _loss(model: Model, field: Field, labels: Tensor, epoch: int) -> Tensor:
 
 @dataclass(frozen=True)
 class Unrolled:
-    """Some steps of Adam on a model, always from its untrained weights and a fresh state."""
+    """Differentiable Adam training. Each call starts from the model's initial weights."""
 
     model: Model
     train: Field
@@ -35,7 +35,7 @@ class Unrolled:
         }
         moments = {name: (torch.zeros_like(w), torch.zeros_like(w)) for name, w in weights.items()}
         buffers = {name: buffer.clone() for name, buffer in self.model.named_buffers()}
-        taken = dict.fromkeys(weights, 0)
+        update_counts = dict.fromkeys(weights, 0)
         for epoch in range(self.steps):
             loss = call_with(self.model, weights | buffers, _loss, self.train, labels, epoch)
             gradients = torch.autograd.grad(
@@ -43,9 +43,9 @@ class Unrolled:
             )
             for name, gradient in zip(weights, gradients, strict=True):
                 if gradient is not None:
-                    taken[name] += 1
+                    update_counts[name] += 1
                     weights[name], moments[name] = self._adam(
-                        weights[name], gradient, moments[name], taken[name]
+                        weights[name], gradient, moments[name], update_counts[name]
                     )
         logits: Tensor = functional_call(self.model.eval(), weights | buffers, (self.test,))
         return logits
@@ -57,7 +57,7 @@ class Unrolled:
         mean = moments[0].lerp(gradient, 1 - BETAS[0])
         square = (moments[1] * BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])
         correction = (1 - BETAS[1] ** step) ** 0.5
-        # The tiny term keeps the root's derivative finite where no gradient ever arrives.
+        # The tiny term keeps the derivative of sqrt finite where the gradient is always zero.
         scale = (square + 1e-30).sqrt_() + EPSILON * correction
         rate = self.learning_rate * correction / (1 - BETAS[0] ** step)
         return weight.addcdiv(mean, scale, value=-rate), (mean, square)

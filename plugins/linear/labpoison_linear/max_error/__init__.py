@@ -1,4 +1,4 @@
-"""The attack that aims at the number of errors itself; docs/max-error.md has the method."""
+"""The attack that maximises the number of test errors; see docs/max-error.md."""
 
 from dataclasses import replace
 
@@ -9,26 +9,36 @@ from labpoison_core import GCN, Attack, AttackerView, Flips, NonNegative, Positi
 from labpoison_core.arrays import Ints
 from labpoison_linear.attacks import MAX_KERNEL_ENTRIES
 
-FEW_LABELS = 1000  # With more, the surrogate works in feature space, and no real GCN is fitted.
+FEW_LABELS = 1000  # With more, the surrogate works in feature space, and no GCN is fitted.
 
 # Short fits with the settings that tuning tends to pick on poisoned labels.
-PROBES = [
+TRIAL_GCNS = [
     GCN(learning_rate=0.1, weight_decay=decay, dropout=0.5, epochs=50) for decay in (5e-3, 5e-4) * 3
 ]
 
 
 class MaxError(Attack):
-    """The flips that cost a defender with any half of the labels the most accuracy.
+    """Minimise the expected accuracy of a model trained on a random half of the labels.
+
+    It runs gradient descent on soft labels against a kernel ridge surrogate, then chooses among the
+    best candidates with short GCN fits. With more than 1000 labels, or a very large graph, it uses
+    a low-rank surrogate and fits no GCN.
 
     Attributes
     ----------
-    ridge
-        The surrogate's λ, as a share of the variance of its kernel's features.
-    temperature
-        How far the surrogate's arg max is smoothed.
-    trust
-        The weight of short fits of a real GCN in choosing among the finalists, beside 1 for the
-        surrogate. With 0, none is run.
+    ridge : float
+        L2 regularisation strength of the surrogate, relative to the variance of its features.
+    temperature : float
+        Softmax temperature of the surrogate's accuracy. Higher values give a smoother objective.
+    trust : float
+        Weight of the GCN fits in the final choice; the surrogate has weight 1. Use 0 to skip them.
+
+    Examples
+    --------
+    >>> from labpoison_core import poison
+    >>> data = "demo:nodes=120,classes=3,features=30"
+    >>> poison(data, attack=MaxError(trust=0), flips=3, labeled=12).flips
+    3
     """
 
     name = "max-error"
@@ -37,30 +47,29 @@ class MaxError(Attack):
     trust: NonNegative = 0.5
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
-        from labpoison_linear.max_error.search import finalists
-        from labpoison_linear.max_error.surrogate import SmoothAccuracy
-        from labpoison_linear.max_error.wide import WideAccuracy
+        from labpoison_linear.max_error.search import find_candidates
+        from labpoison_linear.max_error.surrogate import SurrogateAccuracy
+        from labpoison_linear.max_error.wide import FeatureSpaceAccuracy
 
         labeled = len(view.train_nodes)
         is_small = labeled <= FEW_LABELS and labeled * view.graph.num_nodes <= MAX_KERNEL_ENTRIES
-        surrogate = (SmoothAccuracy if is_small else WideAccuracy)(
-            view, self.ridge, self.temperature, rng
-        )
-        candidates = finalists(surrogate, view, flips)
+        surrogate_class = SurrogateAccuracy if is_small else FeatureSpaceAccuracy
+        surrogate = surrogate_class(view, self.ridge, self.temperature, rng)
+        candidates = find_candidates(surrogate, view, flips)
         estimates = scores = surrogate.of_labels(candidates).numpy()
         if self.trust and is_small and len(candidates) > 1:
-            seeds = rng.integers(2**62, size=len(PROBES))
-            real = [_probe(view, labels, seeds) for labels in candidates.numpy()]
-            scores = estimates + self.trust * np.array(real)
+            seeds = rng.integers(2**62, size=len(TRIAL_GCNS))
+            gcn_accuracies = [_gcn_accuracy(view, labels, seeds) for labels in candidates.numpy()]
+            scores = estimates + self.trust * np.array(gcn_accuracies)
         best = scores.argmin()
         details = {"surrogate_accuracy": float(estimates[best])}
         return replace(view.flips_to(candidates[best].numpy()), details=details)
 
 
-def _probe(view: AttackerView, labels: Ints, seeds: Ints) -> float:
-    """Return the mean test accuracy of the probes, on folds and weights of the attacker's own."""
+def _gcn_accuracy(view: AttackerView, labels: Ints, seeds: Ints) -> float:
+    """Return the mean test accuracy of `TRIAL_GCNS`, with the attacker's own folds and seeds."""
     accuracies = [
-        view.trial_accuracy(probe, labels, np.random.default_rng(seed))
-        for probe, seed in zip(PROBES, seeds, strict=True)
+        view.trial_accuracy(gcn, labels, np.random.default_rng(seed))
+        for gcn, seed in zip(TRIAL_GCNS, seeds, strict=True)
     ]
     return float(np.mean(accuracies))

@@ -1,4 +1,4 @@
-"""Search for poisons of low surrogate accuracy: relax, descend, round, swap."""
+"""Search for flips of low surrogate accuracy: gradient descent, rounding, local search."""
 
 import itertools
 import math
@@ -8,102 +8,102 @@ import torch
 from torch import Tensor
 
 from labpoison_core import AttackerView
-from labpoison_linear.max_error.surrogate import DRAWS, SmoothAccuracy
+from labpoison_linear.max_error.surrogate import DRAWS, SurrogateAccuracy
 
 
 class Stage(NamedTuple):
-    """`steps` of descent for the best `survivors`, each step on `draws` of the sample."""
+    """Run `steps` of descent on the best `keep` candidates, with `draws` samples per step."""
 
-    survivors: int
+    keep: int
     steps: int
     draws: int
     sharpness: float  # Below 1 the objective is smoother, and has fewer local minima.
 
 
 STARTING_CLASSES = 12
-MAX_ENTRIES = 6_000_000  # Starts x labelled x classes; beyond, fewer classes start.
+MAX_ENTRIES = 6_000_000  # Starts x labelled x classes. Above this, fewer starts are used.
 STAGES = (Stage(STARTING_CLASSES**2, 20, 2, 0.5), Stage(16, 40, 4, 0.7), Stage(8, 50, 8, 1.0))
 STEP = 1.5
-GROWTH = 1.02  # Of the logits at each step, which hardens the labels before they are rounded.
-FINALISTS = 4
-OVERLAP = 0.7  # The share of flips in common from which two poisons count as one.
+GROWTH = 1.02  # Multiplies the logits at each step, so the labels approach one-hot.
+CANDIDATES = 4
+OVERLAP = 0.7  # Candidates that share this fraction of their flips count as duplicates.
 SWAPS, SWAP_CHOICES = 10, 3
 
 
-def finalists(accuracy: SmoothAccuracy, view: AttackerView, flips: int) -> Tensor:
-    """Return a few unlike labellings, one a row, each with exactly `flips` changes."""
+def find_candidates(accuracy: SurrogateAccuracy, view: AttackerView, flips: int) -> Tensor:
+    """Return a few diverse labellings, one per row, each with exactly `flips` changes."""
     clean = torch.from_numpy(view.train_labels)
-    false = clean[:, None] != torch.arange(view.num_classes)
-    room = min(STARTING_CLASSES, max(2, math.isqrt(MAX_ENTRIES // false.numel())))
-    logits = _starts(clean, false, view.classes_by_size[:room].tolist())
+    wrong = clean[:, None] != torch.arange(view.num_classes)
+    num_start_classes = min(STARTING_CLASSES, max(2, math.isqrt(MAX_ENTRIES // wrong.numel())))
+    logits = _starts(clean, wrong, view.classes_by_size[:num_start_classes].tolist())
     for stage in STAGES:
-        if len(logits) > stage.survivors:
-            ranking = accuracy.of_soft(soften(logits, false, flips), DRAWS // 4).argsort()
-            logits = logits[ranking[: stage.survivors]]
+        if len(logits) > stage.keep:
+            ranking = accuracy.of_soft(soften(logits, wrong, flips), DRAWS // 4).argsort()
+            logits = logits[ranking[: stage.keep]]
         for start in itertools.islice(itertools.cycle(range(0, DRAWS, stage.draws)), stage.steps):
-            soft = stage.sharpness * soften(logits, false, flips)
-            slope = _flip_slopes(accuracy.gradient(soft, slice(start, start + stage.draws)), clean)
+            soft = stage.sharpness * soften(logits, wrong, flips)
+            slope = _flip_effects(accuracy.gradient(soft, slice(start, start + stage.draws)), clean)
             size = slope.square().mean((1, 2), keepdim=True).sqrt().clamp(min=1e-20)
             logits = GROWTH * logits - STEP * slope / size
-    rounded = _round(logits, clean, false, flips)
+    rounded = _round(logits, clean, wrong, flips)
     kept: list[Tensor] = []
     for labels in rounded[accuracy.of_labels(rounded).argsort()]:
         if all(((labels == other) & (labels != clean)).sum() < OVERLAP * flips for other in kept):
             kept.append(labels)
-    return torch.stack([swap(accuracy, labels, clean) for labels in kept[:FINALISTS]])
+    return torch.stack([swap(accuracy, labels, clean) for labels in kept[:CANDIDATES]])
 
 
-def _starts(clean: Tensor, false: Tensor, classes: list[int]) -> Tensor:
-    """For each pair of classes, lean every label towards one, and most of all the other's."""
-    logits = torch.zeros(len(classes) ** 2, *false.shape)
+def _starts(clean: Tensor, wrong: Tensor, classes: list[int]) -> Tensor:
+    """Return logits for each (source, target) that favour target, most for the source's labels."""
+    logits = torch.zeros(len(classes) ** 2, *wrong.shape)
     for start, (source, target) in zip(logits, itertools.product(classes, classes), strict=True):
         start[:, target] = 4 + 2 * (clean == source)
-    return logits * false
+    return logits * wrong
 
 
-def _flip_slopes(gradient: Tensor, labels: Tensor) -> Tensor:
+def _flip_effects(gradient: Tensor, labels: Tensor) -> Tensor:
     """Return the first-order change from giving each of `labels` each class."""
     return gradient - gradient[:, torch.arange(len(labels)), labels, None]
 
 
-def _flip_odds(logits: Tensor, false: Tensor) -> Tensor:
+def _flip_log_odds(logits: Tensor, wrong: Tensor) -> Tensor:
     """Return the log-odds that each label changes. The true class's logit is always 0."""
-    return logits.masked_fill(~false, -1e30).logsumexp(2)
+    return logits.masked_fill(~wrong, -1e30).logsumexp(2)
 
 
-def soften(logits: Tensor, false: Tensor, flips: int) -> Tensor:
-    """Return soft labels, with a price on the false classes at which about `flips` change."""
-    odds = _flip_odds(logits, false)
-    price = odds.topk(min(flips + 1, len(false))).values[:, -2:].mean(1, keepdim=True)
+def soften(logits: Tensor, wrong: Tensor, flips: int) -> Tensor:
+    """Return soft labels, with the wrong classes penalised so that about `flips` change."""
+    odds = _flip_log_odds(logits, wrong)
+    penalty = odds.topk(min(flips + 1, len(wrong))).values[:, -2:].mean(1, keepdim=True)
     for _ in range(5):  # Newton's method on the logarithm of the mass.
-        changed = (odds - price).sigmoid()
+        changed = (odds - penalty).sigmoid()
         mass, slope = changed.sum(1, keepdim=True), (changed * (1 - changed)).sum(1, keepdim=True)
-        price += ((mass / flips).log() * mass / (slope + 1e-3)).clamp(-2, 2)
-    return (logits - price[:, :, None] * false).softmax(2)
+        penalty += ((mass / flips).log() * mass / (slope + 1e-3)).clamp(-2, 2)
+    return (logits - penalty[:, :, None] * wrong).softmax(2)
 
 
-def _round(logits: Tensor, clean: Tensor, false: Tensor, flips: int) -> Tensor:
-    rows = _flip_odds(logits, false).topk(flips).indices
-    targets = logits.masked_fill(~false, -torch.inf).argmax(2)
+def _round(logits: Tensor, clean: Tensor, wrong: Tensor, flips: int) -> Tensor:
+    rows = _flip_log_odds(logits, wrong).topk(flips).indices
+    targets = logits.masked_fill(~wrong, -torch.inf).argmax(2)
     return clean.repeat(len(logits), 1).scatter(1, rows, targets.gather(1, rows))
 
 
-def swap(accuracy: SmoothAccuracy, labels: Tensor, clean: Tensor) -> Tensor:
-    """Trade one flip for another while that helps; the gradient says which trades to try."""
+def swap(accuracy: SurrogateAccuracy, labels: Tensor, clean: Tensor) -> Tensor:
+    """Replace one flip by another while the accuracy falls; the gradient selects the trials."""
     [best] = accuracy.of_labels(labels[None])
     for _ in range(SWAPS):
-        [slopes] = _flip_slopes(accuracy.gradient(accuracy.one_hot[labels[None]]), labels)
-        flipped, intact = (labels != clean).nonzero()[:, 0], (labels == clean).nonzero()[:, 0]
-        gains, targets = slopes.scatter(1, clean[:, None], torch.inf).min(1)
-        undo = flipped[slopes[flipped, clean[flipped]].argsort()[:SWAP_CHOICES]]
-        make = intact[gains[intact].argsort()[:SWAP_CHOICES]]
-        if not len(make):
+        [effects] = _flip_effects(accuracy.gradient(accuracy.one_hot[labels[None]]), labels)
+        flipped, unflipped = (labels != clean).nonzero()[:, 0], (labels == clean).nonzero()[:, 0]
+        gains, targets = effects.scatter(1, clean[:, None], torch.inf).min(1)
+        undo = flipped[effects[flipped, clean[flipped]].argsort()[:SWAP_CHOICES]]
+        add = unflipped[gains[unflipped].argsort()[:SWAP_CHOICES]]
+        if not len(add):
             break
-        trades = labels.repeat(len(undo) * len(make), 1)
-        for trade, (old, new) in zip(trades, itertools.product(undo, make), strict=True):
-            trade[old], trade[new] = clean[old], targets[new]
-        lowest, index = accuracy.of_labels(trades).min(0)
+        neighbors = labels.repeat(len(undo) * len(add), 1)
+        for neighbor, (old, new) in zip(neighbors, itertools.product(undo, add), strict=True):
+            neighbor[old], neighbor[new] = clean[old], targets[new]
+        lowest, index = accuracy.of_labels(neighbors).min(0)
         if lowest >= best:
             break
-        best, labels = lowest, trades[index]
+        best, labels = lowest, neighbors[index]
     return labels

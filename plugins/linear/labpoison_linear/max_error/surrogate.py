@@ -1,4 +1,4 @@
-"""A stand-in for the tuned GCN: kernel ridge regression on random halves of the labels."""
+"""A surrogate of the tuned GCN: kernel ridge regression on random halves of the labels."""
 
 from collections.abc import Iterator
 
@@ -13,10 +13,10 @@ from labpoison_core.contracts import draw_half
 from labpoison_linear.kernels import sgc_kernel
 from labpoison_linear.ntk import ntk_columns
 
-DRAWS = 192  # Each is one half of the labels, and
-ROWS = 256  # this many test nodes.
+DRAWS = 192  # Number of samples. Each is a random half of the labels and some test nodes.
+ROWS = 256  # Number of test nodes in each sample.
 INTERCEPT = 0.25
-USUAL_LABELS = 600  # With more, draws share halves: each costs more, and they differ less.
+USUAL_LABELS = 600  # With more labels, halves are reused: they cost more and differ less.
 
 
 def blended_kernel(view: AttackerView) -> Tensor:
@@ -37,7 +37,7 @@ def blended_kernel(view: AttackerView) -> Tensor:
     return blend
 
 
-def half_fits(
+def fit_random_halves(
     view: AttackerView, kernel: Tensor, ridge: float, rng: Generator
 ) -> Iterator[tuple[Ints, Tensor]]:
     """Yield `DRAWS` halves h, as positions among the labels, each with (K[h, h] + ridge I)⁻¹."""
@@ -51,11 +51,11 @@ def half_fits(
         yield half, inverse
 
 
-class SmoothAccuracy:
+class SurrogateAccuracy:
     """The surrogate's softmax probability of the true class, averaged over a fixed sample.
 
-    A node that is safely right or safely lost adds nothing to its gradient. Soft labels come as
-    a tensor of candidates x labelled x classes.
+    Nodes far from the decision boundary add almost nothing to its gradient. Soft labels have
+    shape (n_candidates, n_labeled, num_classes).
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class SmoothAccuracy:
         rows = np.concatenate(rounds)[: DRAWS * ROWS].reshape(DRAWS, ROWS)
         halves, weights = [], []
         for nodes, (half, inverse) in zip(
-            view.test_nodes[rows], half_fits(view, kernel, ridge, rng), strict=True
+            view.test_nodes[rows], fit_random_halves(view, kernel, ridge, rng), strict=True
         ):
             halves.append(half)
             weights.append(inverse @ kernel[nodes][:, half].T / temperature)
@@ -95,6 +95,6 @@ class SmoothAccuracy:
         return self.of_soft(self.one_hot[labels])
 
     def of_soft(self, soft: Tensor, draws: int = DRAWS) -> Tensor:
-        """Return the accuracy on the first `draws`, a few at a time, which stay in the cache."""
+        """Return the accuracy on the first `draws`, in blocks that fit in the CPU cache."""
         blocks = [self(soft, slice(start, start + 8)) for start in range(0, draws, 8)]
         return torch.stack(blocks).mean(0)

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from labpoison_core import AttackerView
-from labpoison_linear.max_error.surrogate import DRAWS, INTERCEPT, USUAL_LABELS, SmoothAccuracy
+from labpoison_linear.max_error.surrogate import DRAWS, INTERCEPT, USUAL_LABELS, SurrogateAccuracy
 from labpoison_linear.reduction import propagated
 
 RANK = 256
@@ -14,7 +14,7 @@ TEST_NODES = 50_000
 
 
 def blended_features(view: AttackerView, rng: Generator) -> Tensor:
-    """Return SGC's features, a random GCN's in place of the NTK, and a constant."""
+    """Concatenate SGC features, random GCN features (instead of the NTK) and a constant."""
     once = propagated(view.graph, 1, RANK)
     hidden = np.maximum(once @ rng.standard_normal((once.shape[1], RANK), np.float32), 0)
     parts = [propagated(view.graph, 2, RANK), view.graph.propagation.astype(np.float32) @ hidden]
@@ -23,8 +23,8 @@ def blended_features(view: AttackerView, rng: Generator) -> Tensor:
     return torch.from_numpy(np.hstack([*scaled, constant])).float()
 
 
-class WideAccuracy(SmoothAccuracy):
-    """Random halves of many labels differ little, so every label counts half in one fit."""
+class FeatureSpaceAccuracy(SurrogateAccuracy):
+    """One fit with every label at half weight, since halves of many labels differ little."""
 
     def __init__(
         self, view: AttackerView, ridge: float, temperature: float, rng: Generator
@@ -32,7 +32,7 @@ class WideAccuracy(SmoothAccuracy):
         features = blended_features(view, rng)
         self.labeled = features[view.train_nodes]
         gram = self.labeled.double().T @ self.labeled.double()
-        strength = 2 * ridge * max(1, len(self.labeled) / USUAL_LABELS)  # As weight decay acts.
+        strength = 2 * ridge * max(1, len(self.labeled) / USUAL_LABELS)  # Like weight decay.
         inverse = torch.linalg.inv(gram + strength * torch.eye(len(gram))).float()
         tests = rng.permutation(len(view.test_nodes))[:TEST_NODES]
         self.weights = features[view.test_nodes[tests]] @ inverse / temperature

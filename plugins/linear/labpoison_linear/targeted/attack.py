@@ -16,13 +16,23 @@ from labpoison_core import (
 from labpoison_core.arrays import Floats
 from labpoison_linear.attacks import check_kernel_size
 from labpoison_linear.max_error import MaxError
-from labpoison_linear.max_error.surrogate import DRAWS, blended_kernel, half_fits
-from labpoison_linear.programs import MARGIN, Offer, fewest_flips_program
+from labpoison_linear.max_error.surrogate import DRAWS, blended_kernel, fit_random_halves
+from labpoison_linear.programs import MARGIN, FlipConstraints, fewest_flips_program
 from labpoison_linear.solvers import solve_highs
 
 
 class Targeted(Attack):
-    """Make another class lead by `margin` at every one of `nodes`, given as rows of the graph."""
+    """Find the fewest flips that change the surrogate's prediction on every target node.
+
+    Attributes
+    ----------
+    nodes : tuple of int
+        The target nodes, as row indices of the graph.
+    margin : float
+        By how much another class must score higher than the original prediction.
+    time_limit : float
+        Maximum seconds for the solver.
+    """
 
     name = "targeted"
     nodes: tuple[int, ...]
@@ -34,15 +44,18 @@ class Targeted(Attack):
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
         weights, one_hot = self.weights(view, rng), np.eye(view.num_classes)
-        offer = Offer(view.train_labels, one_hot[view.train_labels] == 0, flips)
-        before = (weights @ offer.one_hot).argmax(1)
-        program = fewest_flips_program(weights, before, offer, max(self.margin, MARGIN))
+        constraints = FlipConstraints(view.train_labels, one_hot[view.train_labels] == 0, flips)
+        before = (weights @ constraints.one_hot).argmax(1)
+        program = fewest_flips_program(weights, before, constraints, max(self.margin, MARGIN))
         solution = solve_highs(program, self.time_limit)
         if solution.bound == np.inf:
-            raise LabpoisonError("No flips change all these predictions by this margin.")
+            raise LabpoisonError(
+                "No flips change all these predictions by this margin. "
+                "Lower --margin, or choose other nodes."
+            )
         if solution.point is None:
-            raise LabpoisonError("No poison was found in time. Raise the time limit.")
-        labels = offer.decode(solution.point)
+            raise LabpoisonError("The solver found no flips in time. Raise --time-limit.")
+        labels = constraints.decode(solution.point)
         found = view.flips_to(labels)
         details = {
             "surrogate_before": before.tolist(),
@@ -56,6 +69,6 @@ class Targeted(Attack):
         kernel = blended_kernel(view)
         rows = kernel[list(self.nodes)]
         total = torch.zeros_like(rows)
-        for half, inverse in half_fits(view, kernel, MaxError.ridge, rng):
+        for half, inverse in fit_random_halves(view, kernel, MaxError.ridge, rng):
             total[:, half] += rows[:, half] @ inverse
         return total.double().numpy() / DRAWS

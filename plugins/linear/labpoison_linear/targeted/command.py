@@ -12,14 +12,20 @@ from labpoison_core.cli import SeveralValues
 
 
 @click.command("target", cls=SeveralValues)
-@click.option("--node", "nodes", multiple=True, required=True, metavar="ID", help="Test nodes.")
-@click.option("--each", is_flag=True, help="One poison for each node, not one for all.")
-@click.option("--margin", default=0.0, show_default=True, help="The new class's lead in score.")
-@click.option("--time-limit", default=60.0, show_default=True, help="Seconds for each search.")
+@click.option(
+    "--node", "nodes", multiple=True, required=True, metavar="ID", help="Target test nodes."
+)
+@click.option("--each", is_flag=True, help="Attack each node separately.")
+@click.option(
+    "--margin", default=0.0, show_default=True, help="How much higher the new class must score."
+)
+@click.option(
+    "--time-limit", default=60.0, show_default=True, help="Maximum seconds for each search."
+)
 @options("dataset", multiple=False, default=None)
 @options("defense labeled reading plugin seed device trials folds jobs out json")
 def target_command(as_json: bool, out: Path | None, **study: Any) -> None:
-    """Find the fewest flips that change some predictions."""
+    """Find the fewest flips that change given predictions."""
     from labpoison_core.cli import print_table, progress_bar
     from labpoison_linear.targeted.study import target
 
@@ -29,17 +35,17 @@ def target_command(as_json: bool, out: Path | None, **study: Any) -> None:
         click.echo(json.dumps([asdict(poison) for poison in poisons], indent=1))
         return
     for poison in poisons:
-        proof = "the fewest" if poison.proven_fewest else "perhaps not the fewest"
+        proof = "the fewest" if poison.proven_fewest else "possibly not the fewest"
         click.echo(f"\nFlips: {len(poison.flips)}, {proof} on the surrogate.")
         print_table(["node", "label", "poisoned label"], poison.flips, wrap=False)
-        turns = [
+        rows = [
             [
-                turn.node,
-                " -> ".join(turn.surrogate),
-                " -> ".join(turn.victim),
-                f"{turn.changed:.0%}",
+                change.node,
+                " -> ".join(change.surrogate),
+                " -> ".join(change.victim),
+                f"{change.changed:.0%}",
             ]
-            for turn in poison.turns
+            for change in poison.turns
         ]
         click.echo()
-        print_table(["target", "surrogate", poison.defense, "folds changed"], turns, wrap=False)
+        print_table(["target", "surrogate", poison.defense, "folds changed"], rows, wrap=False)

@@ -1,4 +1,4 @@
-"""Aim flips at some test nodes, and check them on the real victim."""
+"""Find flips that target some test nodes, and evaluate them on the victim model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,15 +13,19 @@ from labpoison_core.data import ReadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Turn:
-    """What a poison did to one node. The victim's class is the vote of its fold models.
+class PredictionChange:
+    """The predictions for one target node, before and after the flips.
 
     Attributes
     ----------
-    surrogate, victim
-        The class before and after.
-    changed
-        The share of the poisoned fold models that differ from the clean victim.
+    node : str
+        The node's id in the dataset.
+    surrogate : tuple of str
+        The class that the surrogate predicts, before and after.
+    victim : tuple of str
+        The majority vote of the victim's fold models, before and after.
+    changed : float
+        Fraction of the poisoned fold models whose prediction differs from the clean vote.
     """
 
     node: str
@@ -32,15 +36,25 @@ class Turn:
 
 @dataclass(frozen=True, kw_only=True)
 class TargetedPoison:
-    """The `flips`, as (node, label, poisoned label), and what they did to the targets.
+    """A set of flips found by `target`, and its effect on the target nodes.
 
-    `proven_fewest` is False if time ran out before fewer flips were ruled out.
+    Attributes
+    ----------
+    defense : str
+        The victim model.
+    flips : list of tuple of str
+        One (node id, original class, new class) for each flip.
+    proven_fewest : bool
+        Whether the solver proved that fewer flips cannot work on the surrogate. False if it
+        reached the time limit first.
+    turns : list of PredictionChange
+        The predictions for each target node, before and after.
     """
 
     defense: str
     flips: list[tuple[str, str, str]]
     proven_fewest: bool
-    turns: list[Turn]
+    turns: list[PredictionChange]
 
 
 def target(
@@ -52,18 +66,45 @@ def target(
     time_limit: float = 60.0,
     **study: Any,
 ) -> list[TargetedPoison]:
-    """Find the fewest flips that turn `nodes` on the surrogate, and try them on the real victim.
+    """Find the fewest flips that change the predictions of some test nodes.
+
+    The flips are optimised on the surrogate of ``max-error``. The victim is then trained with and
+    without them, to show whether they transfer.
 
     Parameters
     ----------
+    dataset
+        A node classification dataset, as for `labpoison_core.load_dataset`.
     nodes
-        Test nodes of split 0, by the dataset's own ids.
+        One or more test nodes of split 0, by their ids in the dataset.
     each
-        Find a poison for each node on its own, in place of one for all.
+        Find separate flips for each node, instead of one set for all of them.
     margin
-        By how much the new class's score must lead. More costs flips, and transfers better.
+        How much higher the new class must score; a confident score is about 1. A larger margin
+        needs more flips, and transfers better to the victim.
+    time_limit
+        Maximum seconds for each search.
     **study
-        As for `labpoison_core.evaluate`: ``defense``, ``seed``, ``labeled``, ``out`` and so on.
+        Passed to `labpoison_core.evaluate`: ``defense``, ``seed``, ``labeled``, ``out`` and so on.
+
+    Returns
+    -------
+    list of TargetedPoison
+        One for each defence or, with `each`, for each node and defence.
+
+    Raises
+    ------
+    LabpoisonError
+        If a node is not a test node, or no flips are found.
+
+    Examples
+    --------
+    >>> data = "demo:nodes=120,classes=3,features=30"
+    >>> node = labpoison_core.poison(data, attack="none").test_nodes[0]
+    >>> [result] = target(data, node, defense="label-propagation", trials=1, folds=2, jobs=1)
+    >>> before, after = result.turns[0].surrogate
+    >>> before != after
+    True
     """
     from labpoison_linear.targeted.attack import Targeted
 
@@ -81,9 +122,10 @@ def target(
         for group in ([(row,) for row in rows] if each else [rows])
     ]
     report = labpoison_core.evaluate(data, attack=attacks, budget="100%", splits=1, **study)
-    for failure in report.failures:
+    if report.failures:
+        failure = report.failures[0]
         names = " ".join(map(str, data.node_ids[list(failure.settings["attack"]["nodes"])]))
-        raise LabpoisonError(f"Cannot turn {names}: {failure.error}")
+        raise LabpoisonError(f"Cannot change the prediction for {names}: {failure.error}")
     return [_outcome(data, report, row) for row in report.rows]
 
 
@@ -96,8 +138,8 @@ def _test_rows(data: NodeDataset, nodes: Sequence[object], split: Any) -> tuple[
         if node not in testable:
             others = " ".join(map(str, split.test_nodes[:3]))
             raise LabpoisonError(
-                f"Node {node} is no test node: its label is missing, or the defender has it. "
-                f"Take others, such as {others}, or another --seed."
+                f"Node {node} is not a test node: it is a training node or has no label. "
+                f"Choose test nodes, such as {others}, or another --seed."
             )
     if not len(nodes):
         raise LabpoisonError("Name at least one node.")
@@ -118,7 +160,7 @@ def _outcome(data: NodeDataset, report: Report, row: Row) -> TargetedPoison:
         ],
         proven_fewest=row.details["proven_fewest"],
         turns=[
-            Turn(
+            PredictionChange(
                 node=str(data.node_ids[node]),
                 surrogate=(names[old[i]], names[new[i]]),
                 victim=(names[_vote(before[i])], names[_vote(after[i])]),
