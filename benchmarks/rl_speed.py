@@ -1,4 +1,4 @@
-"""Time an environment step beside a plain PyG loop, and the paper's whole experiment."""
+"""Time an environment step against a plain PyG loop, and the paper's whole experiment."""
 
 import resource
 import time
@@ -62,7 +62,9 @@ def plain_step() -> float:
 def main(step_only: bool) -> None:
     theirs, ours = plain_step(), our_step()
     print(f"step: ours {ours * 1e3:.1f} ms, PyG {theirs * 1e3:.1f} ms, {theirs / ours:.1f}x")
-    for dataset in () if step_only else ("minigc", "minigc-large"):
+    if step_only:
+        return
+    for dataset in ("minigc", "minigc-large"):
         start = time.perf_counter()
         attacks = ["reinforce", "graph-random"]
         report = evaluate(dataset, attack=attacks, flips=10, evaluator="retrain:reward=30")

@@ -1,4 +1,4 @@
-"""Train a stock Stable-Baselines3 agent to poison MiniGC: python train_sb3_agent.py [STEPS]."""
+"""Train a standard Stable-Baselines3 agent to poison MiniGC: python train_sb3_agent.py [STEPS]."""
 
 import sys
 

@@ -95,7 +95,7 @@ def test_a_graph_smaller_than_the_subgraph_grows_and_a_last_node_stays(rng):
 @pytest.mark.parametrize(
     ("proposal", "message"),
     [
-        (GraphPoison((Edit(graph=1),)), "not for training"),
+        (GraphPoison((Edit(graph=1),)), "not a training graph"),
         (GraphPoison((Edit(graph=0, delete=0),) * 2), "without nodes"),
         (GraphPoison((Edit(graph=0, link=((0, 2),)),)), "does not exist"),
         (GraphPoison((Edit(graph=0, add=(0,) * 12),)), "touches 12 nodes"),

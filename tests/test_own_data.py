@@ -216,7 +216,7 @@ def test_gaps_get_a_stated_treatment():
         ({"nodes": with_column("node", IDS[::-1])}, "Choose with --id-column"),
         ({"edges": EDGES.replace("1.0,", "1,")}, "'1' where .* has '1.0'"),
         ({"edges": "a,b\nx,y\ny,z\n"}, "no id in column 'id'"),
-        ({"edges": EDGES + "n1,,1\n"}, "data row 61.*lacks an end"),
+        ({"edges": EDGES + "n1,,1\n"}, "data row 61.*has only one node"),
         ({"edges": EDGES + "n1,n9,-1\n"}, "data row 61.*--unweighted"),
     ],
 )

@@ -16,7 +16,7 @@ from labpoison_core.methods import seeded
 from labpoison_core.run import RunFolder
 from labpoison_core.study import Sampling
 from labpoison_rl.actions import ACTIONS
-from labpoison_rl.agents import HierarchicalAgent, ReinforceAgent, discounted, play
+from labpoison_rl.agents import HierarchicalAgent, ReinforceAgent, discounted_returns, run_episode
 from labpoison_rl.analyses import regress
 from labpoison_rl.contracts import GraphAttack
 from labpoison_rl.edits import Edit, GraphPoison
@@ -53,9 +53,11 @@ def test_an_episode_carries_the_model_forward_and_reset_restores_it():
         assert [done for _, _, done, _, _ in steps] == [False, False, True]
         assert sum(reward for _, reward, *_ in steps) == pytest.approx(start - env.accuracy)
         assert set(np.flatnonzero(steps[-1][0] != first) % 30) == {4}
-        assert (env.judge.current.optimizer.steps == env.judge.clean.optimizer.steps + 3).all()
-        runs.append(env.judge.current.network.head.bias.tolist())
-    assert runs[0] == runs[1] != env.judge.clean.network.head.bias.tolist()
+        assert (
+            env.reward_model.current.optimizer.steps == env.reward_model.clean.optimizer.steps + 3
+        ).all()
+        runs.append(env.reward_model.current.network.head.bias.tolist())
+    assert runs[0] == runs[1] != env.reward_model.clean.network.head.bias.tolist()
 
 
 class OneGraphMatters:
@@ -85,7 +87,7 @@ def test_agents_learn_the_one_graph_that_matters_unless_frozen(
     env.reset(seed=0)
     with seeded(rng):
         agent = kind(env, 0.0 if frozen else rate)
-        episodes = [play(env, agent) for _ in range(400)]
+        episodes = [run_episode(env, agent) for _ in range(400)]
     share = np.mean([episode.edits[0].graph == secret for episode in episodes[-60:]])
     assert (share > 0.6) == (not frozen)
 
@@ -108,7 +110,9 @@ def test_the_hierarchical_agent_does_not_grow_with_the_training_set(toy):
 
 
 def test_returns_and_regression_match_their_definitions(rng):
-    np.testing.assert_allclose(discounted([1.0, 0.0, 2.0]), [1 + 2 * 0.99**2, 1.98, 2], rtol=1e-6)
+    np.testing.assert_allclose(
+        discounted_returns([1.0, 0.0, 2.0]), [1 + 2 * 0.99**2, 1.98, 2], rtol=1e-6
+    )
     counts = rng.multinomial(10, [0.25] * 4, 50).astype(float)
     rewards = counts @ [0.3, 0, 0, -0.1] + rng.normal(0, 0.1, 50)
     ours, theirs = regress(counts, rewards), LinearRegression().fit(counts[:, 1:], rewards)

@@ -64,8 +64,10 @@ def _spelled_plainly(table: Table, name: str, column: Column) -> Any:
 def weights_of(table: Table, name: str) -> Floats:
     values = numbers(table, name)
     if values is None:
-        raise DataError(f"{table.path}: column '{name}' holds no weights. Give --unweighted.")
+        raise DataError(
+            f"{table.path}: column '{name}' does not contain numeric weights. Give --unweighted."
+        )
     if (bad := ~(values >= 0)).any():
-        advice = "is no weight of 0 or more. Mend it, or give --unweighted."
+        advice = "is not a weight of 0 or more. Correct it, or give --unweighted."
         raise table.error(name, int(bad.argmax()), advice)
     return values

@@ -65,7 +65,7 @@ def read_edges(raw: Table, nodes: Table, weighted: bool) -> Edges:
     for name in (source, target):
         if table.columns[name].null_count:
             row = first_row(pc.is_null(table.columns[name]))
-            raise table.error(name, row, "is empty, so the edge lacks an end. Remove the row.")
+            raise table.error(name, row, "is empty, so the edge has only one node. Remove the row.")
     weight = weight if weighted else None
     unused = [name for name in table.columns if name not in (source, target, weight, *ROW_NUMBERS)]
     notes = [f"edges from {source} to {target}, without {', '.join(unused)}"] * bool(unused)
@@ -94,7 +94,7 @@ def _ends(table: Table, weight: str | None, nodes: Table) -> tuple[str, str]:
         if likeness[rival] > 1.5 * likeness[worst]:
             raise DataError(
                 f"{table.path}: column '{rival}' looks more like the ids of {nodes.path} than "
-                f"'{worst}' does. Head the columns of the edges' ends source and target."
+                f"'{worst}' does. Name the two node columns source and target."
             )
     return ends[0], ends[1]
 

@@ -28,7 +28,7 @@ def find_tables(source: Any, reading: ReadOptions) -> dict[str, Any]:
     for role in ("edges", "labels"):
         if role not in found:
             where = source if isinstance(source, Path) else "these edges"
-            raise DataError(f"No table of {role} goes with {where}. Name it with --{role} FILE.")
+            raise DataError(f"Found no table of {role} for {where}. Name it with --{role} FILE.")
     return found
 
 

@@ -49,7 +49,7 @@ def from_networkx(graph: Any, reading: ReadOptions, name: str = "graph") -> Node
     ids = dict(zip(graph, nodes.ids.to_pylist(), strict=True))
     for node, times in Counter(ids.values()).most_common(1):
         if times > 1 or None in ids.values():
-            raise DataError(f"{name}: each node needs an id of its own, unlike '{node}'.")
+            raise DataError(f"{name}: each node needs a unique id, which '{node}' is not.")
     if reading.id_column:
         del table.columns[_KEY]
     return assemble(name, _edges(graph, ids, name, reading), [nodes], reading)

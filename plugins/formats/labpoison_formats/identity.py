@@ -30,7 +30,7 @@ class Nodes:
 def keyed(table: Table, edges: Edges, id_column: str | None) -> Nodes:
     if len(table.columns) < 2:
         raise DataError(
-            f"{table.path} has one column, and needs node ids and something about them. "
+            f"{table.path} has one column, and needs node ids and at least one more. "
             "Separate the columns by commas, semicolons or tabs."
         )
     nodes = Nodes(table, table.named(id_column) if id_column else _id_column(table, edges))
@@ -81,7 +81,7 @@ def _check_spelling(nodes: Nodes, edges: Edges) -> None:
         if other := spellings.get(_loosely(node)):
             raise DataError(
                 f"{edges.path} has the node '{node}' where {nodes.table.path} has '{other}'. Ids "
-                "are compared as text: write them alike in both."
+                "are compared as text: write them the same way in both."
             )
     if len(unlinked) == len(ids) and len(edges.nodes):
         raise DataError(

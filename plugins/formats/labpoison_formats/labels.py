@@ -64,7 +64,7 @@ def read_labels(nodes: Nodes, label_column: str | None, taken: set[str]) -> Labe
             raise table.error(name, int((values == -1).argmax()), advice)
         if (levels < 0).sum() == 1 and set(levels) != {-1, 1}:
             known &= values >= 0
-            notes.append(f"the label {levels[0]:.0f} is taken for none")
+            notes.append(f"the label {levels[0]:.0f} is treated as missing")
     names, codes = np.unique(values[known], return_inverse=True)
     if len(names) < 2 or len(names) > max(MANY, len(codes) // 2):
         raise DataError(

@@ -1,4 +1,4 @@
-"""Benchmarks that other libraries download and read."""
+"""Benchmark datasets from PyTorch Geometric (PyG) and the Open Graph Benchmark (OGB)."""
 
 from __future__ import annotations
 
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from labpoison_core import NodeDataset
 
 
-class _Borrowed(DatasetSource):
-    """Lives in the subfolder `folder` of LABPOISON_DATA or of the user's cache."""
+class _DownloadedSource(DatasetSource):
+    """A dataset stored in the subfolder `folder` of LABPOISON_DATA or of the user's cache."""
 
     folder: ClassVar[str]
 
@@ -35,19 +35,23 @@ class _Borrowed(DatasetSource):
     def load(self) -> NodeDataset:
         path = data_path(self.folder)
         try:
-            with redirect_stdout(sys.stderr):  # The libraries chat, and stdout is for results.
+            with redirect_stdout(sys.stderr):  # Keep progress messages out of the results.
                 return self.read(path)
         except LabpoisonError:
             raise
-        except Exception as error:  # They raise whatever their downloader or parser does.
+        except Exception as error:  # Downloaders and parsers raise many error types.
             raise DataError(
                 f"Could not download or read {self.label} in {path} ({type(error).__name__}). "
-                f"Check the network, or put an intact {self.folder}/ in the folder LABPOISON_DATA."
+                f"Check the network, or put a complete {self.folder}/ in the folder that the "
+                "environment variable LABPOISON_DATA names."
             ) from None
 
 
-class Pubmed(_Borrowed):
-    """19,717 papers on diabetes in 3 classes (Sen et al. 2008), through PyG."""
+class Pubmed(_DownloadedSource):
+    """19,717 papers on diabetes in 3 classes (Sen et al. 2008), through PyG.
+
+    Only the largest connected component is kept, and the Planetoid split is not used.
+    """
 
     name, folder = "pubmed", "PubMed"
 
@@ -57,11 +61,14 @@ class Pubmed(_Borrowed):
         from labpoison_core.data import from_pyg
 
         dataset = from_pyg(_from_pyg_class(Planetoid, "", self.folder), self.name)
-        return replace(dataset, roles=None).largest_component()  # Its own split is a pitfall.
+        return replace(dataset, roles=None).largest_component()  # Its fixed split is a pitfall.
 
 
-class CoraFull(_Borrowed):
-    """18,800 papers in 70 classes (Bojchevski and Günnemann 2018), through PyG; PCA to 500."""
+class CoraFull(_DownloadedSource):
+    """18,800 papers in 70 classes (Bojchevski and Günnemann 2018), through PyG.
+
+    Only the largest connected component is kept. PCA reduces the features to 500 dimensions.
+    """
 
     name, folder = "cora-full", "cora"
     dimensions = 500
@@ -82,8 +89,14 @@ class CoraFull(_Borrowed):
         return replace(dataset, graph=graph, notes=(*dataset.notes, "features reduced by PCA"))
 
 
-class PyG(_Borrowed):
-    """A graph of torch_geometric.datasets, as in pyg:Planetoid/Cora or pyg:KarateClub."""
+class PyG(_DownloadedSource):
+    """A graph of torch_geometric.datasets, as in pyg:Planetoid/Cora or pyg:KarateClub.
+
+    Attributes
+    ----------
+    dataset : str
+        The name of the PyG class, followed by ``/NAME`` if the class takes a dataset name.
+    """
 
     name = "pyg"
     dataset: Annotated[str, msgspec.Meta(pattern=r"^\w+(/\w[\w-]*)?$")]
@@ -104,17 +117,19 @@ class PyG(_Borrowed):
         family, *member = self.dataset.split("/")
         if family not in datasets.__all__:
             hint = suggest(family, datasets.homo_datasets)
-            raise DataError(f"PyG has no class {family}; write as in pyg:Planetoid/Cora. {hint}")
+            raise DataError(
+                f"PyG has no class {family}. Use a name such as pyg:Planetoid/Cora. {hint}"
+            )
         kind = getattr(datasets, family)
-        takes = inspect.signature(kind).parameters
-        if bool(member) != ("name" in takes):
+        parameters = inspect.signature(kind).parameters
+        if bool(member) != ("name" in parameters):
             raise DataError(f"Write pyg:{family}{'' if member else '/NAME'}.")
-        is_stored = "root" in takes
+        is_stored = "root" in parameters
         data = _from_pyg_class(kind, self.folder, *member) if is_stored else kind(*member)
         return from_pyg(data, self.label)
 
 
-class OgbnArxiv(_Borrowed):
+class OgbnArxiv(_DownloadedSource):
     """169,343 papers in 40 classes, with their split by date (Hu et al. 2020), from OGB."""
 
     name, folder = "ogbn-arxiv", "ogbn_arxiv"
@@ -140,11 +155,11 @@ class OgbnArxiv(_Borrowed):
 
 
 def _from_pyg_class(kind: type, subfolder: str, *names: str) -> Any:
-    """Make a PyG dataset without writing to ``LABPOISON_DATA``: what that lacks is in the cache."""
+    """Load a PyG dataset from ``LABPOISON_DATA`` (read-only), or else from the cache."""
     with TemporaryDirectory() as scratch:  # PyG would keep a pickle beside the data.
         members: dict[str, Any] = {"processed_dir": scratch}
-        if own := os.environ.get("LABPOISON_DATA"):
+        if data_folder := os.environ.get("LABPOISON_DATA"):
             with suppress(FileNotFoundError):
                 offline = type(kind.__name__, (kind,), members | {"has_download": False})
-                return offline(str(Path(own, subfolder)), *names)
+                return offline(str(Path(data_folder, subfolder)), *names)
         return type(kind.__name__, (kind,), members)(str(cache_path(subfolder)), *names)

@@ -1,4 +1,4 @@
-"""Read label poisons that were made elsewhere."""
+"""Read label poisons from CSV files."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -14,11 +14,17 @@ from labpoison_core.node import draw_split
 from labpoison_core.study import Replay
 from labpoison_formats.tables import Table, read_table
 
-SEARCHED = 20  # Splits among which a file's nodes are looked for, whatever --splits is.
+MIN_SPLITS_SEARCHED = 20  # Search at least this many splits for a file's nodes.
 
 
 class LabelReplay(Replay):
-    """Make the flips of a file. `poisons` holds them, by a hash of each split's nodes."""
+    """Apply the flips stored in a file.
+
+    Attributes
+    ----------
+    poisons : dict
+        The flipped nodes and their new labels, keyed by a hash of each split's labelled nodes.
+    """
 
     poisons: dict[str, tuple[list[int], list[int]]]
 
@@ -31,15 +37,18 @@ def read_poison(path: Path, dataset: NodeDataset, protocol: Protocol) -> Importe
     """Read a file, or a folder with a file for each split."""
     files = sorted(path.glob("[!.]*.csv"), key=lambda file: (len(file.name), file.name))
     if not (files := files if path.is_dir() else [path]):
-        raise DataError(f"{path} holds no .csv file.")
+        raise DataError(f"{path} contains no .csv file.")
     read = [_read(file, dataset, protocol) for file in files]
     sets = [nodes.tolist() for nodes, _ in read]
     for file, nodes in zip(files, sets, strict=True):
         if (first := files[sets.index(nodes)]) != file:
-            raise DataError(f"{first} and {file} are one split. Give each as its own --poison.")
+            raise DataError(
+                f"{first} and {file} are for the same split. Give each as its own --poison."
+            )
 
     drawn = [
-        draw_split(dataset, protocol.sampling(i)) for i in range(max(protocol.splits, SEARCHED))
+        draw_split(dataset, protocol.sampling(i))
+        for i in range(max(protocol.splits, MIN_SPLITS_SEARCHED))
     ]
     known = [split.labeled.tolist() for split in drawn]
     if all(nodes in known for nodes in sets):
@@ -47,11 +56,11 @@ def read_poison(path: Path, dataset: NodeDataset, protocol: Protocol) -> Importe
         sets = [drawn[split].poisonable.tolist() for split in splits]
     elif protocol.labeled or {"p1", "p4", "p6"} & set(protocol.pitfalls):
         raise DataError(
-            f"The nodes of {path} are not those of any split drawn here. Give the --seed that made "
-            "it, or drop --labeled and --pitfall to make them the labelled set."
+            f"The nodes of {path} do not match any split. Give the --seed that made the file, "
+            "or remove --labeled and --pitfall to use its nodes as the labelled set."
         )
     else:
-        splits, dataset = list(range(len(sets))), _labeled_at(dataset, sets)
+        splits, dataset = list(range(len(sets))), _with_labeled_sets(dataset, sets)
     poisons = {
         digest(nodes): (flips.nodes.tolist(), flips.labels.tolist())
         for nodes, (_, flips) in zip(sets, read, strict=True)
@@ -64,7 +73,7 @@ def read_poison(path: Path, dataset: NodeDataset, protocol: Protocol) -> Importe
     )
 
 
-def _labeled_at(dataset: NodeDataset, sets: list[list[int]]) -> NodeDataset:
+def _with_labeled_sets(dataset: NodeDataset, sets: list[list[int]]) -> NodeDataset:
     roles = np.full((len(sets), dataset.size), TEST)
     for split, nodes in enumerate(sets):
         roles[split, nodes] = TRAIN
@@ -83,15 +92,17 @@ def _read(file: Path, dataset: NodeDataset, protocol: Protocol) -> tuple[Ints, F
         )
     nodes = _look_up(table, names[0], rows, f"node of {dataset.name}")
     old, new = (_look_up(table, name, classes, f"class of {dataset.name}") for name in names[1:])
-    for broken, what in (
-        (np.bincount(nodes)[nodes] > 1, "is there twice. Keep one row."),
-        (old != dataset.labels[nodes], f"has another label in {dataset.name}. Is it that data?"),
-    ):
-        if broken.any():
-            raise DataError(f"{file}: node {dataset.node_ids[nodes[broken][0]]} {what}")
-    marked = table.text("pitfalls")[0].as_py() or "" if "pitfalls" in table.columns else ""
-    if not set(marked.split()) <= set(protocol.pitfalls):
-        raise DataError(f"{file} was made under pitfalls. Add --pitfall {marked}.")
+    if len(repeated := nodes[np.bincount(nodes)[nodes] > 1]):
+        node = dataset.node_ids[repeated[0]]
+        raise DataError(f"{file}: node {node} is listed twice. Keep one row.")
+    if len(mismatched := nodes[old != dataset.labels[nodes]]):
+        raise DataError(
+            f"{file}: node {dataset.node_ids[mismatched[0]]} has another label in {dataset.name}. "
+            "Check that the file was made for this dataset."
+        )
+    pitfalls = (table.text("pitfalls")[0].as_py() or "") if "pitfalls" in table.columns else ""
+    if not set(pitfalls.split()) <= set(protocol.pitfalls):
+        raise DataError(f"{file} was made under pitfalls. Add --pitfall {pitfalls}.")
     return np.sort(nodes), Flips(nodes[old != new], new[old != new])
 
 

@@ -23,7 +23,7 @@ def read_roles(table: Table, ignored: set[str]) -> tuple[Ints, set[str]]:
 
     def refuse(name: str, rows: np.ndarray, problem: str) -> None:
         if rows.any():
-            advice = f"{problem}. Mend it, or give --ignore-column {name}."
+            advice = f"{problem}. Correct it, or give --ignore-column {name}."
             raise table.error(name, int(rows.argmax()), advice)
 
     roles, present = np.zeros(len(table), np.intp), table.columns.keys() - ignored

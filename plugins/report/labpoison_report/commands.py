@@ -10,10 +10,10 @@ import click
 from labpoison_core import options
 
 if TYPE_CHECKING:
-    from labpoison_report.writing import Written
+    from labpoison_report.writing import ReportFiles
 
 figures_option = click.option(
-    "--figures/--no-figures", default=True, help="Draw them, which takes longer."
+    "--figures/--no-figures", default=True, help="Draw the figures, which takes longer."
 )
 
 
@@ -21,8 +21,17 @@ figures_option = click.option(
 @click.argument("folder", metavar="DIR", type=Path)
 @click.option("--against", metavar="DEFENSE", help="Compare the other defences with this one.")
 @figures_option
-@click.option("--show-defense", metavar="DEFENSE", help="For the close-ups.  [default: gcn]")
-@click.option("--show-budget", metavar="SHARE", default="15%", help="Likewise.  [default: 15%]")
+@click.option(
+    "--show-defense",
+    metavar="DEFENSE",
+    help="The defence shown in single-defence figures.  [default: gcn]",
+)
+@click.option(
+    "--show-budget",
+    metavar="SHARE",
+    default="15%",
+    help="The budget shown in single-budget figures.  [default: 15%]",
+)
 @options("out", help="Where to write.  [default: DIR/report]")
 def report_command(folder: Path, out: Path | None, show_budget: str, **choices: Any) -> None:
     """Make tables, figures and an HTML page from a run folder."""
@@ -30,10 +39,10 @@ def report_command(folder: Path, out: Path | None, show_budget: str, **choices: 
     from labpoison_report.writing import write_report
 
     budget = float(Budget.share(show_budget).amount)
-    print_written(write_report(folder, out, show_budget=budget, **choices))
+    print_report(write_report(folder, out, show_budget=budget, **choices))
 
 
-def print_written(written: Written) -> None:
+def print_report(written: ReportFiles) -> None:
     """Print the tables of a report, and where it was written."""
     from labpoison_core.cli import print_table
 
@@ -41,4 +50,4 @@ def print_written(written: Written) -> None:
         print(table.title, *table.notes, sep="\n")
         print_table(table.columns, table.cells, wrap=False)
         print()
-    click.echo(f"Wrote {written.page}, and beside it each table and figure as a file.", err=True)
+    click.echo(f"Wrote {written.page}, and each table and figure in the same folder.", err=True)

@@ -13,13 +13,13 @@ from labpoison_core.study import WorstCase, interval
 
 @dataclass(frozen=True)
 class Series:
-    """One condition's finished rows, and their summary."""
+    """The finished rows of one condition (one row per split), and their summary."""
 
     summary: Summary
     rows: list[Row]
 
     @property
-    def arena(self) -> str:
+    def comparison_key(self) -> str:
         """Equal for conditions with the same splits, protocol and number of flips."""
         row = self.rows[0]
         return repr([row.dataset, row.data_hash, row.evaluator, row.protocol, row.flips_allowed])
@@ -30,8 +30,8 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Lead:
-    """How much more accurate `ours` is than `theirs`, over the splits that both have."""
+class PairedDifference:
+    """The accuracy of `ours` minus that of `theirs`, on the splits that both have."""
 
     ours: Series | WorstCase
     theirs: Series | WorstCase
@@ -51,12 +51,13 @@ class Lead:
 
 
 def all_series(report: Report) -> list[Series]:
+    """Return a series for each condition with at least one finished row."""
     finished = ([row for row in rows if row.status == "ok"] for rows in report.groups)
     return [Series(*pair) for pair in zip(report.summary, finished, strict=True) if pair[1]]
 
 
 def with_clean(series: list[Series]) -> list[Series]:
-    """Add the clean baseline of each defence, which its poisoned rows carry."""
+    """Add each defence's clean baseline, taken from the clean accuracies in its rows."""
     clean: dict[tuple[str, int], Row] = {}
     for row in (row.without_attack() for each in series for row in each.rows):
         clean[row.group, row.split] = row
@@ -64,7 +65,9 @@ def with_clean(series: list[Series]) -> list[Series]:
     return all_series(Report(list(clean.values()))) + attacked
 
 
-def leads(series: list[Series], against: str) -> Iterator[tuple[Series, Lead]]:
+def paired_differences(
+    series: list[Series], against: str
+) -> Iterator[tuple[Series, PairedDifference]]:
     """Pair each condition with that of the defence `against` under the same attack.
 
     An adaptive attack that was aimed at each defence in turn counts as the same.
@@ -73,43 +76,59 @@ def leads(series: list[Series], against: str) -> Iterator[tuple[Series, Lead]]:
         raise LabpoisonError(
             f"No finished row has the defence '{against}'. {suggest(against, names)}"
         )
-    rivals = {
-        (each.arena, each.summary.attack, each.summary.victim): each
+    references = {
+        (each.comparison_key, each.summary.attack, each.summary.victim): each
         for each in series
         if each.summary.defense == against
     }
     for each in series:
         ours = each.summary
         victims = [against, ours.victim] if ours.victim == ours.defense else [ours.victim]
-        found = [rivals[key] for v in victims if (key := (each.arena, ours.attack, v)) in rivals]
-        if ours.defense != against and found and (lead := Lead(each, found[0])).pairs:
-            yield each, lead
+        found = [
+            references[key]
+            for v in victims
+            if (key := (each.comparison_key, ours.attack, v)) in references
+        ]
+        if (
+            ours.defense != against
+            and found
+            and (difference := PairedDifference(each, found[0])).pairs
+        ):
+            yield each, difference
 
 
 def worst_cases(series: list[Series]) -> list[tuple[Series, WorstCase]]:
-    """Return each defence's worst case at each budget, after the series of its strongest attack."""
-    met = defaultdict(list)
+    """Return (series of the strongest attack, worst case) for each defence and budget."""
+    groups = defaultdict(list)
     for each in series:
         if each.summary.attack != "none":
-            met[each.arena, each.summary.defense].append(each)
+            groups[each.comparison_key, each.summary.defense].append(each)
     found = []
-    for some in met.values():
-        worst = WorstCase.of(row for each in some for row in each.rows)
-        found.append((next(each for each in some if worst.strongest in each.rows), worst))
+    for group in groups.values():
+        worst = WorstCase.of(row for each in group for row in each.rows)
+        found.append((next(each for each in group if worst.strongest in each.rows), worst))
     return found
 
 
 def wins(series: list[Series]) -> dict[str, tuple[float, int]]:
-    """Count each attack's splits with the lowest accuracy, and those with a rival. Ties share."""
-    contests: dict[object, dict[str, float]] = defaultdict(dict)
+    """Return, per attack, how often it gave the lowest accuracy and how often it was compared.
+
+    Tied attacks share the win equally.
+    """
+    comparisons: dict[object, dict[str, float]] = defaultdict(dict)
     for each in series:
-        for split, accuracy in each.accuracies.items() if each.summary.attack != "none" else ():
-            contests[each.arena, each.summary.defense, split][each.summary.aimed_attack] = accuracy
+        if each.summary.attack == "none":
+            continue
+        for split, accuracy in each.accuracies.items():
+            key = each.comparison_key, each.summary.defense, split
+            comparisons[key][each.summary.aimed_attack] = accuracy
     won: dict[str, float] = defaultdict(float)
-    entered: Counter[str] = Counter()
-    for scores in (scores for scores in contests.values() if len(scores) > 1):
-        entered.update(scores.keys())
+    compared: Counter[str] = Counter()
+    for scores in comparisons.values():
+        if len(scores) < 2:
+            continue
+        compared.update(scores.keys())
         best = [attack for attack, score in scores.items() if score == min(scores.values())]
         for attack in best:
             won[attack] += 1 / len(best)
-    return {attack: (won[attack], count) for attack, count in entered.items()}
+    return {attack: (won[attack], count) for attack, count in compared.items()}

@@ -1,4 +1,4 @@
-"""How often neighbours agree, after poisoning."""
+"""Edge and node homophily of poisoned labels."""
 
 import numpy as np
 
@@ -19,15 +19,15 @@ def homophily(data: Arrays, labels: Ints) -> tuple[float, float]:
 
     Only edges between labelled nodes count, and only nodes that have such an edge.
     """
-    near = np.repeat(np.arange(len(labels)), np.diff(data["adj_indptr"]))
-    far = data["adj_indices"]
-    known = (labels[near] >= 0) & (labels[far] >= 0)
+    source = np.repeat(np.arange(len(labels)), np.diff(data["adj_indptr"]))
+    target = data["adj_indices"]
+    known = (labels[source] >= 0) & (labels[target] >= 0)
     if not known.any():
         return np.nan, np.nan
-    near, agree = near[known], (labels[near] == labels[far])[known]
-    degree = np.bincount(near)
+    source, agree = source[known], (labels[source] == labels[target])[known]
+    degree = np.bincount(source)
     return float(agree.mean()), float(
-        (np.bincount(near, agree)[degree > 0] / degree[degree > 0]).mean()
+        (np.bincount(source, agree)[degree > 0] / degree[degree > 0]).mean()
     )
 
 

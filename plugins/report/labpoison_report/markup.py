@@ -1,4 +1,4 @@
-"""Tables in Markdown and LaTeX, in which names stay text."""
+"""Render tables as Markdown and LaTeX, with special characters escaped."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Write files that people read and edit, without ever replacing their work."""
+"""Write output files without overwriting files that the user made or edited."""
 
 import hashlib
 import json
@@ -14,34 +14,44 @@ log = logging.getLogger("labpoison")
 
 
 class OutputFolder:
-    """A folder whose hidden file ``.labpoison-COMMAND.json`` lists what a command wrote there.
+    """An output folder in which a command replaces only its own, unedited files.
 
-    A listed file with its listed hash may be replaced or removed. Any other is the user's.
+    The hidden manifest ``.labpoison-COMMAND.json`` stores the hash of each file that the command
+    wrote. A file that is not listed, or whose hash has changed, is never replaced or removed.
+
+    Parameters
+    ----------
+    path
+        The folder. It is created when first written to.
+    command
+        The command's name, used in the name of the manifest.
     """
 
     def __init__(self, path: Path, command: str) -> None:
-        self.path, self._list = path, path / f".labpoison-{command}.json"
+        self.path, self._manifest = path, path / f".labpoison-{command}.json"
 
     def check(self, names: Iterable[str]) -> None:
-        """Refuse if writing files with these names would replace any of the user's."""
+        """Raise `LabpoisonError` if writing these file names would replace a file of the user."""
         ours = self._unchanged()
-        if taken := [name for name in names if (self.path / name).exists() and name not in ours]:
+        if conflicts := [
+            name for name in names if (self.path / name).exists() and name not in ours
+        ]:
             raise LabpoisonError(
                 f"This would replace your own or edited files in {self.path}: "
-                f"{', '.join(sorted(taken))}. Move them, or give another --out."
+                f"{', '.join(sorted(conflicts))}. Move them, or give another --out."
             )
 
     def set_aside(self, files: Iterable[Path]) -> None:
-        """If the folder has no list, nothing tells whether `files` were edited: move them."""
-        if not self._list.exists() and (files := [file for file in files if file.is_file()]):
-            aside = Path(tempfile.mkdtemp(prefix="earlier-", dir=self.path))
+        """Move `files` to a backup subfolder if there is no manifest to show they are unedited."""
+        if not self._manifest.exists() and (files := [file for file in files if file.is_file()]):
+            backup = Path(tempfile.mkdtemp(prefix="earlier-", dir=self.path))
             for file in files:
-                file.rename(aside / file.name)
-            log.warning("The earlier files of %s are now in %s.", self.path, aside)
+                file.rename(backup / file.name)
+            log.warning("The earlier files of %s are now in %s.", self.path, backup)
 
     @contextmanager
     def replacing(self) -> Iterator[Path]:
-        """Yield an empty folder, whose files then take the place of all the earlier ones."""
+        """Yield an empty temporary folder. On success, its files replace the earlier output."""
         self.path.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.path) as scratch:
             yield Path(scratch)
@@ -49,13 +59,13 @@ class OutputFolder:
             self.check(new)
             for name in self._unchanged():
                 (self.path / name).unlink()
-            self._list.write_text(json.dumps(new, indent=1), "utf-8")
+            self._manifest.write_text(json.dumps(new, indent=1), "utf-8")
             for name in new:
                 Path(scratch, name).replace(self.path / name)
 
     def _unchanged(self) -> set[str]:
         try:
-            listed = json.loads(self._list.read_bytes())
+            listed = json.loads(self._manifest.read_bytes())
         except (FileNotFoundError, ValueError):
             return set()
         files = (file for file in self.path.iterdir() if file.name in listed and file.is_file())

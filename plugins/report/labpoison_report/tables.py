@@ -7,7 +7,13 @@ from typing import Any
 
 from labpoison_core import Report, Summary
 from labpoison_core.study import condition_line, heading, points, split_shared_columns, summary_line
-from labpoison_report.comparison import Lead, all_series, leads, with_clean, worst_cases
+from labpoison_report.comparison import (
+    PairedDifference,
+    all_series,
+    paired_differences,
+    with_clean,
+    worst_cases,
+)
 from labpoison_report.reading import record
 
 _CONDITION = ("dataset", "defense", "attack", "victim", "evaluator", "budget")
@@ -15,7 +21,21 @@ _CONDITION = ("dataset", "defense", "attack", "victim", "evaluator", "budget")
 
 @dataclass(frozen=True)
 class Table:
-    """`lines` for reading, under `notes` that say how it was run, and `records` for CSV."""
+    """One table of a report.
+
+    Attributes
+    ----------
+    name : str
+        The name of its CSV file, without the suffix.
+    title : str
+        The heading.
+    notes : list of str
+        Lines under the heading that describe the protocol.
+    lines : list of dict
+        The rows as formatted text, by column heading.
+    records : list of dict
+        The rows as unformatted values, for the CSV file.
+    """
 
     name: str
     title: str
@@ -32,6 +52,7 @@ class Table:
         entries: Iterable[tuple[dict[str, str], dict[str, Any]]],
         *notes: str,
     ) -> "Table":
+        """Build a table from (line, record) pairs. Constant columns move into the notes."""
         pairs = list(entries)
         shared, lines = split_shared_columns([line for line, _ in pairs])
         notes = (*heading(report, shared), *notes)
@@ -47,23 +68,28 @@ class Table:
 
 
 def tables(report: Report, against: str | None = None) -> list[Table]:
+    """Return the summary table and, if `against` names a defence, the comparisons with it."""
     entries = ((summary_line(summary), record(summary)) for summary in report.summary)
-    made = [Table.of(report, "summary", "Test accuracy", entries, *report.causes)]
-    return [*made, *_comparisons(report, against)] if against else made
+    result = [Table.of(report, "summary", "Test accuracy", entries, *report.causes)]
+    return [*result, *_comparisons(report, against)] if against else result
 
 
 def condition_record(summary: Any) -> dict[str, Any]:
-    rules = summary.protocol | {"pitfalls": " ".join(summary.pitfalls)}
-    return {name: getattr(summary, name) for name in _CONDITION} | rules
+    protocol = summary.protocol | {"pitfalls": " ".join(summary.pitfalls)}
+    return {name: getattr(summary, name) for name in _CONDITION} | protocol
 
 
 def _comparisons(report: Report, against: str) -> list[Table]:
     series = with_clean(all_series(report))
-    paired = list(leads(series, against))
-    alone = sum(each.summary.defense != against for each in series) - len(paired)
-    unpaired = f"{alone} conditions are left out: {against} was not run in the same way."
+    paired = list(paired_differences(series, against))
+    unpaired_count = sum(each.summary.defense != against for each in series) - len(paired)
+    unpaired = (
+        f"{unpaired_count} conditions are left out: {against} was not run with the same settings."
+    )
     worst = worst_cases(series)
-    rivals = {each.arena: case for each, case in worst if each.summary.defense == against}
+    references = {
+        each.comparison_key: case for each, case in worst if each.summary.defense == against
+    }
     cases = []
     for each, case in worst:
         counts = {"splits": len(case.accuracies), "attacks": case.attacks}
@@ -72,8 +98,9 @@ def _comparisons(report: Report, against: str) -> list[Table]:
         line["attacks tried"] = str(case.attacks)
         line["worst %"] = points(case.accuracy, case.accuracy_std)
         numbers = condition_record(each.summary) | counts | {"accuracy": case.accuracy}
-        if (rival := rivals.get(each.arena, case)) is not case and Lead(case, rival).pairs:
-            text, lead = _lead(Lead(case, rival), against)
+        reference = references.get(each.comparison_key, case)
+        if reference is not case and PairedDifference(case, reference).pairs:
+            text, lead = _lead(PairedDifference(case, reference), against)
             line, numbers = line | text, numbers | lead
         cases.append((line, numbers))
     return [
@@ -82,28 +109,30 @@ def _comparisons(report: Report, against: str) -> list[Table]:
             "against",
             f"Lead over {against}, paired by split",
             (_paired(each.summary, lead, against) for each, lead in paired),
-            unpaired if alone else "",
+            unpaired if unpaired_count else "",
         ),
         Table.of(
             report,
             "worst",
-            f"Worst case over the attacks, and lead over that of {against}",
+            f"Worst case over the attacks, and lead over the worst case of {against}",
             cases,
             "The worst case is the mean over the splits of the lowest accuracy on each.",
         ),
     ]
 
 
-def _paired(summary: Summary, lead: Lead, against: str) -> tuple[dict[str, str], dict[str, Any]]:
+def _paired(
+    summary: Summary, lead: PairedDifference, against: str
+) -> tuple[dict[str, str], dict[str, Any]]:
     pairs = lead.pairs
     ours, theirs = map(fmean, zip(*pairs, strict=True))
     text, numbers = _lead(lead, against)
-    line = {"splits": str(len(pairs)), "accuracy %": points(ours), "rival's %": points(theirs)}
+    line = {"splits": str(len(pairs)), "accuracy %": points(ours), "reference %": points(theirs)}
     means = {"splits": len(pairs), "accuracy": ours, "against_accuracy": theirs}
     return condition_line(summary) | line | text, condition_record(summary) | means | numbers
 
 
-def _lead(lead: Lead, against: str) -> tuple[dict[str, str], dict[str, Any]]:
+def _lead(lead: PairedDifference, against: str) -> tuple[dict[str, str], dict[str, Any]]:
     mean, interval = lead.mean, lead.interval
     low, high = interval or (None, None)
     numbers = {"against": against, "lead": mean, "lead_low": low, "lead_high": high}

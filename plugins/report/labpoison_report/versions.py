@@ -1,4 +1,4 @@
-"""Keep two versions of one method, or of one dataset, out of one table."""
+"""Drop rows from older versions of a method or dataset, so that tables do not mix versions."""
 
 import logging
 from collections import Counter
@@ -10,7 +10,7 @@ log = logging.getLogger("labpoison")
 
 
 def current_rows(rows: list[Row]) -> list[Row]:
-    """Return those of `rows`, given oldest first, that no later row shows to be outdated."""
+    """Return the `rows`, given oldest first, that agree with the versions in all later rows."""
     latest: dict[object, object] = {}
     kept, outdated = [], Counter[str]()
     for row in reversed(rows):
@@ -22,7 +22,9 @@ def current_rows(rows: list[Row]) -> list[Row]:
             latest |= {key: value for _, key, value in facts}
             kept.append(row)
     for what, count in outdated.items():
-        log.warning("%d rows are left out: %s has changed since. Run them again.", count, what)
+        log.warning(
+            "%d rows are left out: %s has changed since they were run. Run them again.", count, what
+        )
     return kept[::-1]
 
 
@@ -33,6 +35,6 @@ def _facts(row: Row) -> Iterator[tuple[str, object, object]]:
     for method, code in row.code.items():
         yield f"the code of the {method}", ("code", method), code
     yield f"the code of {row.attack} or {row.defense}", row.group, row.revision
-    if row.clean_accuracy is not None:  # This also notices a new labpoison or library.
+    if row.clean_accuracy is not None:  # This also detects a new labpoison or library version.
         baseline = row.without_attack().group, row.split
         yield f"the clean accuracy of {row.defense}", baseline, row.clean_accuracy

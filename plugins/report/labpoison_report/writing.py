@@ -19,8 +19,16 @@ from labpoison_report.tables import Table, tables
 
 
 @dataclass(frozen=True)
-class Written:
-    """The HTML page, which lies beside the other files, and the tables on it."""
+class ReportFiles:
+    """What `write_report` wrote.
+
+    Attributes
+    ----------
+    page : Path
+        The HTML page. The other files are in the same folder.
+    tables : list of Table
+        The tables on the page, in order.
+    """
 
     page: Path
     tables: list[Table]
@@ -36,41 +44,56 @@ def write_report(
     show_budget: float = 0.15,
     title: str = "Poisoning study",
     first: Sequence[Table] = (),
-) -> Written:
+) -> ReportFiles:
     """Write tables as CSV, Markdown and LaTeX, figures as PDF and PNG, and all as one HTML page.
 
     Parameters
     ----------
-    results, out
-        A run folder or what `evaluate` returned, and where to write; by default to ``report/``
-        in the run folder. An earlier report there is replaced, and no other or edited file.
+    results
+        What `evaluate` returned, or the path of a run folder.
+    out
+        The output folder; by default ``report/`` in the run folder. An earlier report there is
+        replaced. Files that you added or edited are never replaced.
     against
-        A defence to compare the others with.
-    show_defense, show_budget
-        What the confusion matrices and t-SNE show: by default ``gcn`` or the first defence, at the
-        nearest budget.
+        The name of a defence to compare the others with, paired by split.
+    figures
+        Whether to draw the figures, which takes longer.
+    show_defense
+        The defence shown in single-defence figures, such as the confusion matrices and t-SNE.
+        By default ``gcn`` if it was run, and otherwise the first defence.
+    show_budget
+        The budget shown in single-budget figures, as a fraction. The nearest one run is used.
+    title
+        The title of the HTML page.
     first
-        Tables to put before the others.
+        Extra tables to put before the others.
+
+    Returns
+    -------
+    ReportFiles
+        The path of the HTML page, and the tables.
     """
     report = results if isinstance(results, Report) else read_run(results)
     if not (out := out or (report.folder and report.folder / "report")):
-        raise LabpoisonError("These results have no run folder. Say where to write.")
-    made = [*first, *tables(report, against)]
+        raise LabpoisonError("These results have no run folder. Pass the output folder as out=.")
+    all_tables = [*first, *tables(report, against)]
     output = OutputFolder(Path(out), "report")
     is_inside = report.folder and output.path.resolve().parent == report.folder.resolve()
     if is_inside and (output.path / "rows.csv").exists():
         output.set_aside(output.path.iterdir())
     with output.replacing() as folder:
         _write_records(folder / "rows.csv", [record(row) for row in report.rows])
-        for table in made:
+        for table in all_tables:
             _write_records(folder / f"{table.name}.csv", table.records)
-        (folder / "tables.md").write_text("\n".join(map(markdown, made)), "utf-8")
-        (folder / "tables.tex").write_text("\n".join(map(latex, made)), "utf-8")
+        (folder / "tables.md").write_text("\n".join(map(markdown, all_tables)), "utf-8")
+        (folder / "tables.tex").write_text("\n".join(map(latex, all_tables)), "utf-8")
         images = list(_write_figures(report, folder, show_defense, show_budget)) if figures else []
         templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
-        page = templates.get_template("report.html").render(title=title, tables=made, images=images)
+        page = templates.get_template("report.html").render(
+            title=title, tables=all_tables, images=images
+        )
         (folder / "index.html").write_text(page, "utf-8")
-    return Written(output.path / "index.html", made)
+    return ReportFiles(output.path / "index.html", all_tables)
 
 
 def _write_records(path: Path, records: list[dict[str, Any]]) -> None:

@@ -1,4 +1,4 @@
-"""The experiments of the two papers, with our figures beside theirs."""
+"""Rerun the experiments of the two papers, and compare the results with the published ones."""
 
 from __future__ import annotations
 

@@ -6,18 +6,20 @@ import click
 
 from labpoison_core import options
 from labpoison_core.cli import SeveralValues
-from labpoison_report.commands import figures_option, print_written
+from labpoison_report.commands import figures_option, print_report
 
 
 @click.command("reproduce", cls=SeveralValues)
 @click.argument("name", required=False)
-@options("dataset attack defense budget", required=False, default=None, help="Keep only these.")
+@options(
+    "dataset attack defense budget", required=False, default=None, help="Run only these parts."
+)
 @options("splits trials folds seed device")
 @options("quick", default=None)
 @figures_option
 @options("jobs scheduler out dry-run")
 def reproduce_command(name: str | None, dry_run: bool, figures: bool, **study: Any) -> None:
-    """Run an experiment of the papers, and print our figures beside theirs.
+    """Run an experiment of the papers, and compare our results with theirs.
 
     Without a name, list the experiments.
     """
@@ -33,5 +35,5 @@ def reproduce_command(name: str | None, dry_run: bool, figures: bool, **study: A
     else:
         with progress_bar() as progress:
             done = reproduce(name, figures=figures, progress=progress, **study)
-        print_written(done.written)
+        print_report(done.written)
         done.report.raise_failures()

@@ -1,4 +1,4 @@
-"""Set our figures beside those that a paper prints."""
+"""Compare our results with the numbers published in a paper."""
 
 from collections.abc import Callable, Iterator
 from statistics import fmean
@@ -8,7 +8,7 @@ import msgspec
 
 from labpoison_core import Report
 from labpoison_core.study import condition_line, percent
-from labpoison_report.comparison import Series, all_series, leads, with_clean
+from labpoison_report.comparison import Series, all_series, paired_differences, with_clean
 from labpoison_report.homophily import mean_homophily
 from labpoison_report.reading import stored_data
 from labpoison_report.tables import Table, condition_record
@@ -16,7 +16,7 @@ from labpoison_rl.analyses import stored_analyses
 
 
 class Published(msgspec.Struct, forbid_unknown_fields=True):
-    """The paper's `values` of a `measure`, by budget, for conditions that agree with `where`."""
+    """A paper's `values` of one `measure`, by budget, for the conditions that match `where`."""
 
     where: dict[str, Any]
     values: dict[str, float]
@@ -24,7 +24,7 @@ class Published(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def _lead_over_ridge(report: Report, series: Series) -> float | None:
-    found = leads(
+    found = paired_differences(
         [series, *(s for s in all_series(report) if s.summary.defense == "ridge-sgc")], "ridge-sgc"
     )
     return next((100 * lead.mean for _, lead in found), None)
@@ -35,7 +35,7 @@ def _homophily(report: Report, series: Series) -> tuple[float, float]:
 
 
 def _trial_seconds(report: Report, series: Series) -> float:
-    """A trial that tuning repeats costs nothing, and does not count."""
+    """Return the mean time per distinct tuning trial. Repeated trials take no time."""
     fits = [report.results[row.jobs["fit"]] for row in series.rows]
     return fmean(fit.seconds / len(set(map(repr, fit.record["trials"]))) for fit in fits)
 
@@ -56,24 +56,26 @@ MEASURES: dict[str, Callable[[Report, Series], float | None]] = {
 }
 
 
-def beside(report: Report, published: list[Published], *notes: str) -> Table:
-    return Table.of(report, "published", "Beside the paper", _entries(report, published), *notes)
+def comparison_table(report: Report, published: list[Published], *notes: str) -> Table:
+    return Table.of(
+        report, "published", "Comparison with the paper", _entries(report, published), *notes
+    )
 
 
 def _entries(
     report: Report, published: list[Published]
 ) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
     series = with_clean(all_series(report))
-    for claim in published:
+    for entry in published:
         for each in series:
             summary, facts = each.summary, condition_record(each.summary)
-            paper = claim.values.get(percent(summary.budget), claim.values.get("any"))
-            if paper is None or not claim.where.items() <= facts.items():
+            paper = entry.values.get(percent(summary.budget), entry.values.get("any"))
+            if paper is None or not entry.where.items() <= facts.items():
                 continue
-            if (ours := MEASURES[claim.measure](report, each)) is not None:
+            if (ours := MEASURES[entry.measure](report, each)) is not None:
                 numbers = {"ours": ours, "paper": paper, "difference": ours - paper}
                 text = {key: f"{value:z.2f}" for key, value in numbers.items()}
-                measure = {"measure": claim.measure}
+                measure = {"measure": entry.measure}
                 yield (
                     condition_line(summary) | measure | text,
                     facts | {"splits": summary.splits} | measure | numbers,

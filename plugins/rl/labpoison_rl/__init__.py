@@ -1,4 +1,4 @@
-"""Poisoning of graph classifiers, by reinforcement learning and otherwise."""
+"""Poisoning attacks on graph classifiers, including reinforcement learning (RL) agents."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -59,6 +59,6 @@ def labpoison_read(source: object, reading: ReadOptions) -> Dataset | None:
 
 @hookimpl(optionalhook=True)
 def labpoison_figures() -> list[Callable[..., object]]:
-    from labpoison_rl.figures import learning, regression
+    from labpoison_rl.figures import episode_rewards, reward_regression
 
-    return [learning, regression]
+    return [episode_rewards, reward_regression]

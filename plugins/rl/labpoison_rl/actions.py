@@ -1,4 +1,4 @@
-"""The agent's actions (Dineen et al., Table II). It picks the graph; the place is random."""
+"""The actions of an agent (Dineen et al., Table II). It picks the graph; the nodes are random."""
 
 from __future__ import annotations
 
@@ -28,15 +28,17 @@ def random_pairs(nodes: list[int], density: float, rng: Generator) -> Pairs:
 
 @dataclass(frozen=True, kw_only=True)
 class Editor:
-    """Turns an action into an edit. Where the action is impossible, the edit changes nothing.
+    """Turns an action into an edit. If the action is impossible, the edit changes nothing.
 
     Attributes
     ----------
-    nodes, density
-        The n and p of the inserted G(n, p) subgraph.
-    insertion
-        ``overlay`` lays it on existing nodes, adding any that are lacking; ``attach`` adds it as
-        new nodes, joined to the graph by one edge.
+    nodes : int
+        Number of nodes of the inserted G(n, p) subgraph.
+    density : float
+        Edge probability of the inserted subgraph.
+    insertion : str
+        ``overlay`` adds the subgraph's edges between existing nodes, and adds nodes only if the
+        graph is too small. ``attach`` adds it as new nodes, joined to the graph by one edge.
     """
 
     nodes: Count = 10
@@ -44,6 +46,7 @@ class Editor:
     insertion: Literal["overlay", "attach"] = "overlay"
 
     def edit(self, action: Action, graph: Sample, position: int, rng: Generator) -> Edit:
+        """Draw an edit of `graph`, which has index `position` in the training set."""
         node = int(rng.integers(graph.size))
         if action == "node-delete":
             return Edit(graph=position, delete=node if graph.size > 1 else None)

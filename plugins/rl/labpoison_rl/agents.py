@@ -14,13 +14,15 @@ from labpoison_rl.edits import Edit
 from labpoison_rl.env import Observation, PoisonEnv
 
 DISCOUNT = 0.99
-UPDATES = 5  # Steps of the critic and of the actor after each episode.
+UPDATES = 5  # Gradient steps of the critic and of the actor after each episode.
 CRITIC_DECAY = 0.2
-WHIM = 3.0  # The first spread of an episode's likings, in logits.
-COOLING = 50  # The episodes in which the actor's temperature halves.
+EXPLORATION_STD = 3.0  # Initial standard deviation of the noise on the logits.
+DECAY_EPISODES = 50  # Episodes until the temperature and the noise are halved.
 
 
 class Agent(Protocol):
+    """A policy that chooses actions in a `PoisonEnv` and learns after each episode."""
+
     def act(self, observation: Observation) -> int: ...
 
     def learn(self, rewards: list[float]) -> None:
@@ -29,14 +31,14 @@ class Agent(Protocol):
 
 @dataclass(frozen=True)
 class Episode:
-    """`fall` is the paper's episode reward; `reward` is what the agent got, after any penalty."""
+    """The edits of one episode, the accuracy drop they caused, and that drop minus any penalty."""
 
     edits: tuple[Edit, ...]
-    fall: float
+    accuracy_drop: float
     reward: float
 
 
-def play(env: PoisonEnv, agent: Agent) -> Episode:
+def run_episode(env: PoisonEnv, agent: Agent) -> Episode:
     """Run one episode and let the agent learn from it."""
     observation, _ = env.reset()
     start, rewards = env.accuracy, []
@@ -47,13 +49,15 @@ def play(env: PoisonEnv, agent: Agent) -> Episode:
     return Episode(tuple(env.edits), start - env.accuracy, sum(rewards))
 
 
-def discounted(rewards: list[float]) -> Tensor:
-    """Return each step's discounted sum of the rewards from there on."""
+def discounted_returns(rewards: list[float]) -> Tensor:
+    """Return the discounted sum of the rewards from each step to the end."""
     weights = DISCOUNT ** torch.arange(len(rewards))
     return (torch.tensor(rewards) * weights).flip(0).cumsum(0).flip(0) / weights
 
 
 class RandomAgent:
+    """Chooses actions uniformly at random."""
+
     def __init__(self, env: PoisonEnv, rng: Generator) -> None:
         self.count, self.rng = len(env.clean) * len(env.actions), rng
 
@@ -61,7 +65,7 @@ class RandomAgent:
         return int(self.rng.integers(self.count))
 
     def learn(self, rewards: list[float]) -> None:
-        """It never does."""
+        """Do nothing: this agent does not learn."""
 
 
 class ReinforceAgent:
@@ -73,19 +77,19 @@ class ReinforceAgent:
             nn.Linear(inputs, 156), nn.Dropout(0.6), nn.ReLU(), nn.Linear(156, outputs)
         )
         self.optimizer = Adam(self.policy.parameters(), learning_rate)
-        self.log_chances: list[Tensor] = []
+        self.log_probs: list[Tensor] = []
 
     def act(self, observation: Observation) -> int:
-        action, log_chance = _draw(self.policy(torch.from_numpy(observation)))
-        self.log_chances.append(log_chance)
+        action, log_prob = _draw(self.policy(torch.from_numpy(observation)))
+        self.log_probs.append(log_prob)
         return action
 
     def learn(self, rewards: list[float]) -> None:
-        returns = discounted(rewards)
+        returns = discounted_returns(rewards)
         if len(returns) > 1:
             returns = (returns - returns.mean()) / (returns.std() + 1e-8)
-        self.optimizer.minimize(-torch.stack(self.log_chances) @ returns)
-        self.log_chances = []
+        self.optimizer.minimize(-torch.stack(self.log_probs) @ returns)
+        self.log_probs = []
 
 
 class HierarchicalAgent:
@@ -93,21 +97,22 @@ class HierarchicalAgent:
 
     A graph's features are its state, its class, and how often it has been edited. The same
     small networks score every graph, so their size does not depend on the training set, and
-    what is learnt about one graph holds for those like it.
+    what is learnt about one graph carries over to similar graphs.
 
     The critic values each edit of each graph. It is fitted, on every episode so far, so that the
     values of an episode's edits add up to its rewards; running sums cancel most of the noise of
     single steps. The actor is moved towards a softmax of the critic's values, which sharpens as
     episodes pass.
 
-    Harm often needs several like edits at once, which independent draws seldom give. So each
-    episode has a random liking of its own for some classes and some edits, which fades likewise.
+    Lowering accuracy often takes several similar edits, which independent draws rarely give. So
+    each episode adds fixed random noise to the logits of each class and each kind of edit. This
+    noise also decays over the episodes.
     """
 
     def __init__(self, env: PoisonEnv, learning_rate: float) -> None:
         self.env = env
         state = self._by_graph(env.reset()[0])
-        self.centre, self.spread = state.mean(0), state.std(0, correction=0) + 0.1
+        self.mean, self.std = state.mean(0), state.std(0, correction=0) + 0.1
         self.classes = torch.eye(env.clean.num_classes)[env.clean.labels]
         width = state.shape[1] + env.clean.num_classes + 1
         self.actor = _mlp(width, 1 + len(env.actions))  # A graph's logit, then those of its edits.
@@ -120,22 +125,22 @@ class HierarchicalAgent:
     def _by_graph(self, observation: Observation) -> Tensor:
         return torch.from_numpy(observation).view(-1, len(self.env.clean)).T
 
-    def _warmth(self) -> float:
-        return 1 / (1 + len(self.memory) / COOLING)
+    def _decay(self) -> float:
+        return 1 / (1 + len(self.memory) / DECAY_EPISODES)
 
     @torch.no_grad()
     def act(self, observation: Observation) -> int:
         edited = torch.tensor([graph for _, graph, _ in self.steps], dtype=torch.long)
         counts = edited.bincount(minlength=len(self.classes))[:, None]
-        state = (self._by_graph(observation) - self.centre) / self.spread
+        state = (self._by_graph(observation) - self.mean) / self.std
         features = torch.cat([state, self.classes, counts], 1)
         if not self.steps:
-            spread = WHIM * self._warmth()
-            self.graph_whim = self.classes @ torch.randn(self.classes.shape[1]) * spread
-            self.edit_whim = torch.randn(len(self.env.actions)) * spread
+            std = EXPLORATION_STD * self._decay()
+            self.graph_noise = self.classes @ torch.randn(self.classes.shape[1]) * std
+            self.edit_noise = torch.randn(len(self.env.actions)) * std
         logits = self.actor(features)
-        graph, _ = _draw(logits[:, 0] + self.graph_whim)
-        kind, _ = _draw(logits[graph, 1:] + self.edit_whim)
+        graph, _ = _draw(logits[:, 0] + self.graph_noise)
+        kind, _ = _draw(logits[graph, 1:] + self.edit_noise)
         self.steps.append((features, graph, kind))
         return graph * len(self.env.actions) + kind
 
@@ -153,18 +158,18 @@ class HierarchicalAgent:
         for _ in range(UPDATES):
             values = self.critic(features).gather(2, kinds[..., None])[..., 0]
             errors = values.cumsum(1) - totals / scale
-            # What all episodes share at a step is the drift of retraining, and no edit's doing.
+            # Subtract the mean over episodes: it comes from retraining, not from the edits.
             self.critic_optimizer.minimize((errors - errors.mean(0)).square().mean())
 
     def _fit_actor(self, states: Tensor) -> None:
         values = self.critic(states).detach()
         values = (values - values.mean()) / (values.std(correction=0) + 1e-8)
-        temperature = 2 * self._warmth()
+        temperature = 2 * self._decay()
         for _ in range(UPDATES):
             logits = self.actor(states)
-            log_chances = logits[..., :1].log_softmax(1) + logits[..., 1:].log_softmax(2)
-            wanted = (values / temperature).flatten(1).softmax(1).view_as(log_chances)
-            self.actor_optimizer.minimize(-(wanted * log_chances).sum() / len(states))
+            log_probs = logits[..., :1].log_softmax(1) + logits[..., 1:].log_softmax(2)
+            target = (values / temperature).flatten(1).softmax(1).view_as(log_probs)
+            self.actor_optimizer.minimize(-(target * log_probs).sum() / len(states))
 
 
 def _mlp(inputs: int, outputs: int) -> nn.Module:
@@ -175,6 +180,6 @@ def _mlp(inputs: int, outputs: int) -> nn.Module:
 
 
 def _draw(logits: Tensor) -> tuple[int, Tensor]:
-    chances = Categorical(logits=logits, validate_args=False)
-    choice = int(chances.sample())
-    return choice, chances.logits[choice]
+    distribution = Categorical(logits=logits, validate_args=False)
+    choice = int(distribution.sample())
+    return choice, distribution.logits[choice]

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 
 def analyse(episodes: list[Episode], controls: list[float], train: GraphSet) -> dict[str, Any]:
-    """Return the rewards, their densities, and their regression on how often what was edited."""
-    rewards = np.array([episode.fall for episode in episodes])
+    """Return the rewards, their densities, and their regression on the edit counts."""
+    rewards = np.array([episode.accuracy_drop for episode in episodes])
     counts = np.array(
         [np.bincount([edit.graph for edit in e.edits], minlength=len(train)) for e in episodes],
         dtype=float,
@@ -53,13 +53,13 @@ def regress(counts: Floats, rewards: Floats) -> dict[str, Any]:
     r2 = adjusted = None
     if y @ y > 1e-18:
         r2 = float(1 - np.square(y - x @ coefficients).sum() / (y @ y))
-        if (freedom := len(y) - 1 - rank) > 0:
-            adjusted = float(1 - (1 - r2) * (len(y) - 1) / freedom)
+        if (degrees_of_freedom := len(y) - 1 - rank) > 0:
+            adjusted = float(1 - (1 - r2) * (len(y) - 1) / degrees_of_freedom)
     return {"coefficients": coefficients.tolist(), "r2": r2, "adjusted_r2": adjusted}
 
 
 def stored_analyses(report: Report, rows: list[Row]) -> list[dict[str, Any]]:
     """Return what an agent recorded about its episodes on each split."""
-    played = (row for row in rows if "episode_reward" in row.metrics)
-    records = (report.results[row.jobs["poison"]].record.get("analyses") for row in played)
+    with_episodes = (row for row in rows if "episode_reward" in row.metrics)
+    records = (report.results[row.jobs["poison"]].record.get("analyses") for row in with_episodes)
     return [found for found in records if found]

@@ -20,21 +20,30 @@ if TYPE_CHECKING:
     from labpoison_rl.env import PoisonEnv
 
 Keep = Literal["last", "best", "retrained"]
-FINALISTS, RETRAININGS = 8, 2
+CANDIDATES = 8  # Episodes that keep=retrained compares.
+RETRAININGS = 2  # Fits of the victim for each of them.
 
 
 class EpisodicAttack(Editor, GraphAttack):
-    """An agent that plays `episodes` of the `PoisonEnv`, one poison point for each flip.
+    """Base class of the attacks that run an agent in a `PoisonEnv`, with one step per flip.
 
     Attributes
     ----------
-    actions, state, penalty
-        As for `PoisonEnv`.
-    keep
-        Whose edits become the poison: the last episode's, those of the one with the best reward,
-        or, of the best few, those that do most harm to a victim ``retrained`` from scratch.
-    controls
-        How many episodes of retraining without poison to run beside them.
+    episodes : int
+        Number of episodes to run.
+    actions : str
+        The kind of edit: ``subgraph``, ``node-delete``, ``node-add``, ``edge-delete`` or
+        ``edge-add``. With ``all``, the agent chooses.
+    state : str
+        What the agent observes of each graph: ``degrees`` (mean, maximum and minimum) or
+        ``centralities`` (also the size, PageRank and eigenvector centrality).
+    penalty : float
+        Subtracted from the reward for each node or edge that is added or removed.
+    keep : str
+        Which episode's edits become the poison: the ``last``, the one with the ``best`` reward,
+        or, of the best 8, the one that most harms a victim ``retrained`` from scratch.
+    controls : int
+        Number of control episodes, which retrain the victim without poison.
     """
 
     adaptive = True
@@ -47,7 +56,7 @@ class EpisodicAttack(Editor, GraphAttack):
 
     @abstractmethod
     def agent(self, env: PoisonEnv, rng: Generator) -> Agent:
-        """Return an untrained agent. Torch's random state is seeded for its whole life."""
+        """Return an untrained agent. Torch's random state is seeded whenever the agent runs."""
 
     @property
     def edit_size(self) -> int:
@@ -59,12 +68,14 @@ class EpisodicAttack(Editor, GraphAttack):
 
     def _network(self, victim: object) -> GraphNetwork:
         if not isinstance(victim, GraphNetwork):
-            raise LabpoisonError(f"'{self.name}' retrains its victim. Aim it: --victim graph-gcn.")
+            raise LabpoisonError(
+                f"'{self.name}' needs a victim that it can retrain. Add --victim graph-gcn."
+            )
         return victim
 
     def propose(self, view: GraphAttackerView, flips: int, rng: Generator) -> GraphPoison:
         from labpoison_core.methods import seeded
-        from labpoison_rl.agents import play
+        from labpoison_rl.agents import run_episode
         from labpoison_rl.analyses import analyse
         from labpoison_rl.env import PoisonEnv
         from labpoison_rl.learner import WarmStart
@@ -82,15 +93,17 @@ class EpisodicAttack(Editor, GraphAttack):
         controls = [env.control() for _ in range(self.controls)]
         with seeded(rng):
             agent = self.agent(env, rng)
-            episodes = [play(env, agent) for _ in range(self.episodes)]
-        kept = self._kept(episodes, view, rng)
+            episodes = [run_episode(env, agent) for _ in range(self.episodes)]
+        kept = self._select_episode(episodes, view, rng)
         metrics = {
-            "episode_reward": fmean(episode.fall for episode in episodes),
+            "episode_reward": fmean(episode.accuracy_drop for episode in episodes),
             "control_reward": fmean(controls),
         }
         return GraphPoison(kept.edits, None, metrics, analyse(episodes, controls, view.train))
 
-    def _kept(self, episodes: list[Episode], view: GraphAttackerView, rng: Generator) -> Episode:
+    def _select_episode(
+        self, episodes: list[Episode], view: GraphAttackerView, rng: Generator
+    ) -> Episode:
         ranked = sorted(episodes, key=lambda episode: -episode.reward)
         if self.keep != "retrained":
             return episodes[-1] if self.keep == "last" else ranked[0]
@@ -99,16 +112,23 @@ class EpisodicAttack(Editor, GraphAttack):
         def cost(episode: Episode) -> float:
             """Accuracy on the reward graphs, plus the penalty for the episode's edits."""
             train = GraphPoison(episode.edits).applied_to(view.train)
-            given = GraphDefenderView(train, view.device)
-            models = (victim.fit_copy(given, np.random.default_rng(seed)) for seed in seeds)
+            poisoned_view = GraphDefenderView(train, view.device)
+            models = (victim.fit_copy(poisoned_view, np.random.default_rng(seed)) for seed in seeds)
             hits = [model.predict(view.reward.graphs) == view.reward.labels for model in models]
-            return float(np.mean(hits)) + episode.fall - episode.reward
+            return float(np.mean(hits)) + episode.accuracy_drop - episode.reward
 
-        return min(ranked[:FINALISTS], key=cost)
+        return min(ranked[:CANDIDATES], key=cost)
 
 
 class GraphRandom(EpisodicAttack):
-    """Edit random training graphs: the paper's baseline."""
+    """Edit random training graphs: the baseline of Dineen et al. (2021).
+
+    Attributes
+    ----------
+    keep : str
+        Which episode's edits become the poison. The default, ``last``, ignores the rewards;
+        ``best`` and ``retrained`` turn the attack into a random search.
+    """
 
     name = "graph-random"
     keep: Keep = "last"
@@ -120,7 +140,13 @@ class GraphRandom(EpisodicAttack):
 
 
 class Reinforce(EpisodicAttack):
-    """Learn which training graphs to edit, with REINFORCE (Dineen et al. 2021)."""
+    """Learn which training graphs to edit, with REINFORCE (Dineen et al. 2021).
+
+    Attributes
+    ----------
+    learning_rate : float
+        Adam's learning rate for the policy. With 0, the policy does not learn.
+    """
 
     name = "reinforce"
     learning_rate: NonNegative = 1e-3
@@ -132,7 +158,13 @@ class Reinforce(EpisodicAttack):
 
 
 class Hierarchical(EpisodicAttack):
-    """Learn which graph to edit, and then how, with an actor-critic on graph features."""
+    """Learn which graph to edit, and then how, with an actor-critic on graph features.
+
+    Attributes
+    ----------
+    learning_rate : float
+        Adam's learning rate for the actor and the critic. With 0, they do not learn.
+    """
 
     name = "rl-hierarchical"
     actions: Action | Literal["all"] = "all"
@@ -146,7 +178,16 @@ class Hierarchical(EpisodicAttack):
 
 
 class GraphLabelFlip(GraphAttack):
-    """Give random training graphs a random wrong class."""
+    """Give random training graphs a random wrong class.
+
+    It has no settings, and changes no node or edge.
+
+    Examples
+    --------
+    >>> from labpoison_core import poison
+    >>> poison("minigc:graphs=80", attack="graph-label-flip", flips=3).flips
+    3
+    """
 
     name = "graph-label-flip"
 
@@ -161,14 +202,17 @@ class GraphLabelFlip(GraphAttack):
 
 
 class SubgraphBackdoor(GraphAttack):
-    """Plant a random subgraph as a trigger for one class (Zhang et al. 2021).
+    """Insert a random subgraph as a backdoor trigger for one class (Zhang et al. 2021).
 
     Attributes
     ----------
-    nodes, density
-        The trigger is a G(n, p) graph.
-    target
-        The class to be triggered, by its index; by default the smallest in the training set.
+    nodes : int
+        Number of nodes of the trigger, which is a G(n, p) graph.
+    density : float
+        Edge probability of the trigger.
+    target : int or None
+        Index of the class that the trigger should cause. By default, the class with the fewest
+        training graphs.
     """
 
     name = "subgraph-backdoor"

@@ -19,7 +19,23 @@ from labpoison_rl.sample import Sample
 
 @dataclass(frozen=True, eq=False)
 class GraphSet:
-    """Graphs, each with a class below `num_classes`."""
+    """A sequence of labelled graphs.
+
+    Attributes
+    ----------
+    graphs : tuple of Sample
+        The graphs.
+    labels : shape (n_graphs,)
+        The class index of each graph.
+    num_classes : int
+        Labels are class indices below this.
+
+    Examples
+    --------
+    >>> graphs = GraphSet((Sample(2), Sample(3)), np.array([0, 1]), 2)
+    >>> graphs.take(np.array([1])).labels.tolist()
+    [1]
+    """
 
     graphs: tuple[Sample, ...]
     labels: Ints
@@ -29,6 +45,7 @@ class GraphSet:
         return len(self.graphs)
 
     def take(self, rows: Ints) -> GraphSet:
+        """Return the graphs with the indices `rows`, in that order."""
         return GraphSet(
             tuple(self.graphs[row] for row in rows), self.labels[rows], self.num_classes
         )
@@ -36,14 +53,22 @@ class GraphSet:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GraphDataset(Dataset):
-    """A graph classification task.
+    """A graph classification dataset.
 
     Attributes
     ----------
-    node_labels
+    name : str
+        The name shown in results.
+    items : GraphSet
+        All the graphs and their labels.
+    class_names : tuple of str
+        The name of each class index.
+    node_labels : tuple of int
         If the features are one-hot node labels, the label of each column.
-    sizes
-        How many training and reward graphs a split draws, if not the usual shares.
+    sizes : tuple of int, or None
+        The numbers of training and reward graphs in a split. By default 50% and 20%.
+    notes : tuple of str
+        Remarks on how the data was read.
     """
 
     task: ClassVar[str] = "graph"
@@ -56,21 +81,22 @@ class GraphDataset(Dataset):
 
     @classmethod
     def of(cls, name: str, graphs: Sequence[Sample], labels: Any, **more: Any) -> GraphDataset:
-        """Check the graphs, and number their classes."""
+        """Validate the graphs, and convert their labels to class indices."""
         names, classes = np.unique(labels, return_inverse=True)
         if names.dtype.kind == "f" and (names % 1 != 0).any():
             raise DataError(
                 f"{name}: the graph labels are not whole numbers. Bin them into classes."
             )
         if len(names) < 2:
-            raise DataError(f"{name}: the labels hold {len(names)} class; at least 2 are needed.")
+            raise DataError(f"{name}: the labels have {len(names)} class; at least 2 are needed.")
         widths = [None if g.features is None else g.features.shape[1:] for g in graphs]
         for index, graph in enumerate(graphs):
             if not graph.size:
                 raise DataError(f"{name}: graph {index} (from 0) has no nodes. Remove it.")
             if widths[index] != widths[0] or not np.isfinite(graph.inputs).all():
                 raise DataError(
-                    f"{name}: graph {index} (from 0) has NaN or differently wide features."
+                    f"{name}: graph {index} (from 0) has NaN or infinite features, "
+                    "or a different number of features than graph 0."
                 )
         items = GraphSet(tuple(graphs), classes, len(names))
         return cls(name=name, items=items, class_names=tuple(map(str, names)), **more)

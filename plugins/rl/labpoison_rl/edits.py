@@ -1,4 +1,4 @@
-"""A poison of training graphs, and the rules that every one must obey."""
+"""Edits of training graphs, and the checks that they must pass."""
 
 from __future__ import annotations
 
@@ -20,18 +20,30 @@ Pairs = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True, kw_only=True)
 class Edit:
-    """One flip: a small change to the training graph at position `graph`, made in this order.
+    """A small change to one training graph. It counts as one flip of the budget.
+
+    The parts are applied in the order below.
 
     Attributes
     ----------
-    add
-        New nodes, numbered after the others, each given as the node whose features it copies.
-    unlink, link
-        Pairs that are not, and that are, edges afterwards.
-    delete
-        A node to remove; later nodes move down by one.
-    label
-        A new class for the graph.
+    graph : int
+        Index of the graph in the training set.
+    add : tuple of int
+        For each new node, the existing node whose features it copies. New nodes are numbered
+        after the existing ones.
+    unlink, link : tuple of pairs of int
+        The edges to remove, and the edges to add.
+    delete : int or None
+        A node to remove. The indices of later nodes decrease by one.
+    label : int or None
+        A new class index for the graph.
+
+    Examples
+    --------
+    >>> from labpoison_rl.sample import Sample
+    >>> edit = Edit(graph=0, add=(0,), link=((1, 2),))
+    >>> edit.applied_to(Sample.of(2, [(0, 1)])).edges().tolist()
+    [[0, 1], [1, 2]]
     """
 
     graph: int
@@ -42,6 +54,7 @@ class Edit:
     label: int | None = None
 
     def applied_to(self, graph: Sample) -> Sample:
+        """Return `graph` with the nodes and edges changed. Nothing is validated."""
         if self.add:
             graph = graph.with_nodes(self.add)
         if self.unlink:
@@ -58,7 +71,7 @@ class Edit:
 
 
 def pick_nodes(graph: Sample, count: int, rng: Generator) -> tuple[list[int], tuple[int, ...]]:
-    """Return `count` random nodes, and the `Edit.add` that a graph too small for them needs."""
+    """Return `count` random nodes, and the `Edit.add` needed if the graph has fewer nodes."""
     missing = max(0, count - graph.size)
     nodes = rng.choice(graph.size + missing, count, replace=False).tolist()
     return nodes, tuple(rng.integers(graph.size, size=missing).tolist())
@@ -66,14 +79,34 @@ def pick_nodes(graph: Sample, count: int, rng: Generator) -> tuple[list[int], tu
 
 @dataclass(frozen=True)
 class Trigger:
-    """A backdoor: a subgraph on `size` nodes that is to make any graph look like class `target`."""
+    """A backdoor trigger: a subgraph meant to make the model predict one class for any graph.
+
+    Attributes
+    ----------
+    size : int
+        Number of nodes.
+    edges : tuple of pairs of int
+        The edges, with node indices below `size`.
+    target : int
+        Index of the class that the model should predict.
+    """
 
     size: int
     edges: Pairs
     target: int
 
     def planting(self, graph: Sample, position: int, rng: Generator) -> Edit:
-        """Return the edit that rewires random nodes as the trigger, and gives the target class."""
+        """Return an edit that inserts the trigger on random nodes and sets the target class.
+
+        Parameters
+        ----------
+        graph
+            The graph to edit. Existing edges between the chosen nodes are replaced.
+        position
+            Its index in the training set.
+        rng
+            Draws the nodes.
+        """
         nodes, add = pick_nodes(graph, self.size, rng)
         link = tuple((nodes[i], nodes[j]) for i, j in self.edges)
         unlink = tuple(combinations(nodes, 2))
@@ -82,12 +115,27 @@ class Trigger:
 
 @dataclass(frozen=True)
 class GraphPoison:
-    """Edits in order, and a trigger for test time.
+    """What an attack on graph classifiers returns.
 
     Attributes
     ----------
-    metrics, analyses
-        Shares for the result table, and JSON values for the run folder.
+    edits : tuple of Edit
+        Applied in order. Each counts as one flip, even if several change the same graph.
+    trigger : Trigger or None
+        For a backdoor, the subgraph to insert into test graphs to measure its success rate.
+    metrics : dict of float
+        Fractions to show in the result table, by name.
+    analyses : dict
+        JSON values to store in the run folder.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from labpoison_rl.data import GraphSet
+    >>> from labpoison_rl.sample import Sample
+    >>> train = GraphSet((Sample(2), Sample(3)), np.array([0, 1]), 2)
+    >>> GraphPoison((Edit(graph=0, label=1),)).applied_to(train).labels.tolist()
+    [1, 1]
     """
 
     edits: tuple[Edit, ...] = ()
@@ -96,28 +144,46 @@ class GraphPoison:
     analyses: dict[str, Any] = field(default_factory=dict)
 
     def applied_to(self, train: GraphSet, *, edit_size: float = math.inf) -> GraphSet:
-        """Return the poisoned set, or refuse an edit that breaks the rules."""
+        """Return a poisoned copy of the training set.
+
+        Parameters
+        ----------
+        train
+            The clean training graphs.
+        edit_size
+            The most nodes that an edit or the trigger may touch.
+
+        Raises
+        ------
+        PoisonError
+            If an edit or the trigger is too large or invalid.
+        """
         graphs, labels = list(train.graphs), train.labels.copy()
         for edit in self.edits:
             if not 0 <= edit.graph < len(graphs):
                 raise PoisonError(
-                    f"The attack edited graph {edit.graph}, which is not for training."
+                    f"The attack edited graph {edit.graph}, which is not a training graph."
                 )
-            if broken := _broken_rule(edit, graphs[edit.graph], train.num_classes, edit_size):
-                raise PoisonError(f"The attack's edit of graph {edit.graph} {broken}.")
+            if violation := _violation(edit, graphs[edit.graph], train.num_classes, edit_size):
+                raise PoisonError(f"The attack's edit of graph {edit.graph} {violation}.")
             graphs[edit.graph] = edit.applied_to(graphs[edit.graph])
             if edit.label is not None:
                 labels[edit.graph] = edit.label
         if trigger := self.trigger:
-            inside = all(0 <= node < trigger.size for node in chain(*trigger.edges))
+            edges_are_valid = all(0 <= node < trigger.size for node in chain(*trigger.edges))
             if not (
-                inside and trigger.size <= edit_size and 0 <= trigger.target < train.num_classes
+                edges_are_valid
+                and trigger.size <= edit_size
+                and 0 <= trigger.target < train.num_classes
             ):
-                raise PoisonError(f"The trigger needs a real class and at most {edit_size} nodes.")
+                raise PoisonError(
+                    f"The trigger must have an existing target class, at most {edit_size} nodes, "
+                    "and edges only between its own nodes."
+                )
         return type(train)(tuple(graphs), labels, train.num_classes)
 
 
-def _broken_rule(edit: Edit, graph: Sample, classes: int, edit_size: float) -> str | None:
+def _violation(edit: Edit, graph: Sample, classes: int, edit_size: float) -> str | None:
     touched, size = edit.touched(graph), graph.size + len(edit.add)
     if len(touched) > edit_size:
         return f"touches {len(touched)} nodes, and the evaluator's edit_size is {edit_size}"

@@ -1,4 +1,4 @@
-"""Poisoning as a decision process (Dineen et al. 2021, Algorithm 1)."""
+"""A Gymnasium environment for poisoning graph classifiers (Dineen et al. 2021, Algorithm 1)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,29 +23,59 @@ from labpoison_rl.victims import GraphGCN, GraphNetwork
 Observation = NDArray[np.float32]
 
 
-class Judge(Protocol):
-    """A model whose accuracy the rewards are drawn from."""
+class RewardModel(Protocol):
+    """The model whose accuracy drop is the reward."""
 
     def reset(self) -> float:
-        """Go back to the clean model, and return its accuracy."""
+        """Restore the model trained on clean data, and return its accuracy."""
 
     def retrain(self, train: GraphSet, rng: Generator) -> float:
-        """Train on, and return the new accuracy."""
+        """Continue training on `train`, and return the new accuracy."""
 
 
 class PoisonEnv(gymnasium.Env[Observation, np.int64]):
-    """An episode edits `points` training graphs, one a step, retraining the judge after each.
+    """An environment in which each step edits one training graph and retrains a model.
 
-    The action ``graph * len(actions) + action`` applies one of `actions` to one graph. The
-    observation is log(1 + x) of each statistic of the `state`, for one graph after another,
-    statistic by statistic. The reward is the fall in accuracy since the last step, less `penalty`
-    for each node or edge added or removed. ``info`` holds the ``edit`` and the ``fall`` alone.
+    Use `make_env` to build one from a dataset.
+
+    - Action: ``graph * len(actions) + kind`` applies ``actions[kind]`` to that training graph.
+    - Observation: log(1 + x) of the statistics of each graph, flattened from shape
+      (n_statistics, n_graphs).
+    - Reward: the drop in accuracy since the previous step, minus the penalty.
+    - ``info``: ``"edit"`` is the `Edit`, and ``"fall"`` is the drop without the penalty.
+
+    Parameters
+    ----------
+    train
+        The clean training graphs.
+    reward_model
+        The model that is retrained after each edit.
+    points
+        Number of steps, and so of edits, in an episode.
+    actions
+        The allowed kinds of edit: any of ``"subgraph"``, ``"node-delete"``, ``"node-add"``,
+        ``"edge-delete"`` and ``"edge-add"``.
+    editor
+        The size, density and placement of inserted subgraphs.
+    state
+        ``"degrees"`` (3 statistics per graph) or ``"centralities"`` (8).
+    penalty
+        Subtracted from the reward for each node or edge that is added or removed.
+
+    Attributes
+    ----------
+    clean : GraphSet
+        The training graphs without edits.
+    edits : list of Edit
+        The edits since the last `reset`.
+    accuracy : float
+        The current accuracy of the model.
     """
 
     def __init__(
         self,
         train: GraphSet,
-        judge: Judge,
+        reward_model: RewardModel,
         *,
         points: int = 10,
         actions: Sequence[Action] = ("subgraph",),
@@ -53,23 +83,25 @@ class PoisonEnv(gymnasium.Env[Observation, np.int64]):
         state: str = "degrees",
         penalty: float = 0.0,
     ) -> None:
-        self.clean, self.judge, self.points = train, judge, points
+        self.clean, self.reward_model, self.points = train, reward_model, points
         self.actions, self.editor, self.penalty = tuple(actions), editor, penalty
-        self._describe = STATES[state]
-        self._clean_state = np.log1p([self._describe(graph) for graph in train.graphs]).T
+        self._statistics = STATES[state]
+        self._clean_state = np.log1p([self._statistics(graph) for graph in train.graphs]).T
         self.action_space = gymnasium.spaces.Discrete(len(train) * len(self.actions))
         self.observation_space = gymnasium.spaces.Box(0, 50, (self._clean_state.size,), np.float32)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        """Undo all edits and retraining. Return the first observation and an empty ``info``."""
         super().reset(seed=seed)
-        self.train, self.accuracy = self.clean, self.judge.reset()
+        self.train, self.accuracy = self.clean, self.reward_model.reset()
         self.edits: list[Edit] = []
         self._state = self._clean_state.astype(np.float32, order="C")
         return self._state.flatten(), {}
 
     def step(self, action: np.int64) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Make one edit and retrain. Return observation, reward, terminated, truncated, info."""
         if not 0 <= action < len(self.train) * len(self.actions):
             raise ValueError(f"Action {action} is not in {self.action_space}.")
         if len(self.edits) >= self.points:
@@ -81,20 +113,25 @@ class PoisonEnv(gymnasium.Env[Observation, np.int64]):
         after = graphs[position] = edit.applied_to(before)
         self.edits.append(edit)
         self.train = replace(self.train, graphs=tuple(graphs))
-        self._state[:, position] = np.log1p(self._describe(after))
-        previous, self.accuracy = self.accuracy, self.judge.retrain(self.train, self.np_random)
-        fall = previous - self.accuracy
-        reward = fall - self.penalty * _changes(before, after)
+        self._state[:, position] = np.log1p(self._statistics(after))
+        previous, self.accuracy = (
+            self.accuracy,
+            self.reward_model.retrain(self.train, self.np_random),
+        )
+        drop = previous - self.accuracy
+        reward = drop - self.penalty * _changes(before, after)
         done = len(self.edits) == self.points
-        return self._state.flatten(), reward, done, False, {"edit": edit, "fall": fall}
+        return self._state.flatten(), reward, done, False, {"edit": edit, "fall": drop}
 
     def control(self) -> float:
-        """Retrain as an episode does, with no poison, and return the fall in accuracy."""
+        """Retrain as in an episode but without edits, and return the drop in accuracy."""
         self.reset()
-        accuracies = [self.judge.retrain(self.clean, self.np_random) for _ in range(self.points)]
-        fall = self.accuracy - accuracies[-1]
+        accuracies = [
+            self.reward_model.retrain(self.clean, self.np_random) for _ in range(self.points)
+        ]
+        drop = self.accuracy - accuracies[-1]
         self.reset()
-        return fall
+        return drop
 
 
 def _changes(before: Sample, after: Sample) -> int:
@@ -110,7 +147,36 @@ def make_env(
     seed: int = 0,
     **options: Any,
 ) -> PoisonEnv:
-    """Train `victim` on one split of `dataset`, and return a `PoisonEnv` with these `options`."""
+    """Train a victim on one split of a dataset, and return an environment that poisons it.
+
+    Parameters
+    ----------
+    dataset
+        A graph classification dataset, in any form that `load_dataset` accepts.
+    victim
+        The untrained classifier. By default ``GraphGCN()``.
+    split
+        Index of the random split into training, reward and test graphs.
+    seed
+        Seeds the split and the victim's first training. Seed the edits with ``reset(seed=...)``.
+    **options
+        The keyword options of `PoisonEnv`, such as ``points`` and ``actions``.
+
+    Returns
+    -------
+    PoisonEnv
+        Call its ``reset`` before the first step.
+
+    Examples
+    --------
+    >>> env = make_env("minigc:graphs=80", victim=GraphGCN(epochs=1, hidden=8), points=1)
+    >>> observation, info = env.reset(seed=0)
+    >>> observation.shape  # 3 statistics of 15 training graphs
+    (45,)
+    >>> observation, reward, terminated, truncated, info = env.step(4)
+    >>> info["edit"].graph, terminated
+    (4, True)
+    """
     data, sampling = load_dataset(dataset), Sampling(seed, split)
     if not isinstance(data, GraphDataset):
         raise LabpoisonError(f"{data.name} is not a graph classification dataset.")

@@ -17,10 +17,11 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
 
     Attributes
     ----------
-    reward
-        How many graphs the attacker gets for its reward, if not the usual number.
-    edit_size
-        The most nodes that one edit may touch. An attached subgraph of 10 touches 11.
+    reward : int or None
+        Number of held-out graphs on which the attacker measures its reward. By default 20% of
+        the dataset, or 12.5% of MiniGC.
+    edit_size : int
+        The most nodes that one edit may touch. Attaching a subgraph of 10 nodes touches 11.
     """
 
     name = "retrain"
@@ -34,7 +35,9 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
         from labpoison_rl.steps import draw_split
 
         if protocol.pitfalls:
-            raise LabpoisonError("The pitfalls concern node classification only.")
+            raise LabpoisonError(
+                "The pitfalls apply to node classification only. Remove --pitfall."
+            )
         return len(draw_split(dataset, protocol.sampling(split), self.reward).train)
 
     def poison_job(
@@ -54,7 +57,7 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
                 f"{self.edit_size}. Raise it: --evaluator retrain:edit_size={attack.edit_size}."
             )
         arguments = {"attack": attack, "flips": flips, "victim": victim}
-        return Job(steps.poison, dataset, self._shared(protocol, split) | arguments)
+        return Job(steps.poison, dataset, self._job_arguments(protocol, split) | arguments)
 
     def fit_job(
         self,
@@ -66,7 +69,10 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
     ) -> Job:
         from labpoison_rl import steps
 
-        arguments = self._shared(protocol, split) | {"defense": defense, "repeats": protocol.folds}
+        arguments = self._job_arguments(protocol, split) | {
+            "defense": defense,
+            "repeats": protocol.folds,
+        }
         needs = {"poison": poison} if poison else {}
         if poison:
             needs["control"] = Job(steps.control, dataset, arguments, dict(needs), ("repeats",))
@@ -78,12 +84,10 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
         from labpoison_rl.steps import draw_split, stored_poison
         from labpoison_rl.tu import PoisonedGraphs
 
-        rows, found = (
-            draw_split(dataset, protocol.sampling(split), self.reward).train,
-            stored_poison(poison),
-        )
-        graphs = found.applied_to(dataset.items.take(rows), edit_size=self.edit_size)
-        return PoisonedGraphs(dataset, rows, graphs, found)
+        rows = draw_split(dataset, protocol.sampling(split), self.reward).train
+        proposal = stored_poison(poison)
+        graphs = proposal.applied_to(dataset.items.take(rows), edit_size=self.edit_size)
+        return PoisonedGraphs(dataset, rows, graphs, proposal)
 
-    def _shared(self, protocol: Protocol, split: int) -> dict[str, Any]:
+    def _job_arguments(self, protocol: Protocol, split: int) -> dict[str, Any]:
         return {"rules": self, "sampling": protocol.sampling(split), "device": protocol.device}

@@ -1,4 +1,4 @@
-"""What the agents that poison graphs learn."""
+"""Report figures for the reinforcement learning attacks."""
 
 from statistics import fmean
 from typing import Any
@@ -7,22 +7,23 @@ import numpy as np
 from scipy.stats import gaussian_kde
 
 from labpoison_core.study import percent
-from labpoison_report.figures.canvas import Plot, Subject, colour, legend, panels
+from labpoison_report.figures.canvas import FigureData, Plot, colour, legend, panels
 from labpoison_rl.analyses import stored_analyses
 
 _REWARD = "episode reward (points)"
 
 
-def _agents(subject: Subject) -> dict[str, list[dict[str, Any]]]:
+def _analyses_by_attack(results: FigureData) -> dict[str, list[dict[str, Any]]]:
     runs = {
-        f"{name} at {percent(each.summary.budget)}": stored_analyses(subject.report, each.rows)
-        for name, each in subject.close_ups
+        f"{name} at {percent(each.summary.budget)}": stored_analyses(results.report, each.rows)
+        for name, each in results.selected
     }
     return {name: found for name, found in runs.items() if found}
 
 
-def learning(subject: Subject) -> Plot | None:
-    if not (agents := _agents(subject)):
+def episode_rewards(results: FigureData) -> Plot | None:
+    """Plot the reward against the episode, and the distribution of the rewards."""
+    if not (agents := _analyses_by_attack(results)):
         return None
     figure, [curves, densities] = panels(2)
     rewards = {name: [run["episode_rewards"] for run in runs] for name, runs in agents.items()}
@@ -51,31 +52,32 @@ def _density(axis: Any, values: Any, **line: Any) -> None:
     axis.plot(grid, gaussian_kde(values)(grid), **line)
 
 
-def regression(subject: Subject) -> Plot | None:
-    if not (agents := _agents(subject)):
+def reward_regression(results: FigureData) -> Plot | None:
+    """Plot the estimated reward per edit of each training graph and of each class."""
+    if not (agents := _analyses_by_attack(results)):
         return None
     figure, axes = panels(2 * len(agents), 5.0, 2.8, columns=2)
     for (name, runs), graphs, classes in zip(agents.items(), axes[::2], axes[1::2], strict=True):
         labels, weights = runs[0]["graph_labels"], runs[0]["by_graph"]["coefficients"]
         order = np.argsort(labels, kind="stable")
-        inks = [colour(labels[graph]) for graph in order]
-        graphs.bar(range(len(order)), 100 * np.take(weights, order), width=1, color=inks)
-        graphs.set(xlabel="training graphs, by class", ylabel="reward an edit (points)")
-        graphs.set_title(f"{name}, first run\n{_fit(runs[:1], 'by_graph')}")
+        colours = [colour(labels[graph]) for graph in order]
+        graphs.bar(range(len(order)), 100 * np.take(weights, order), width=1, color=colours)
+        graphs.set(xlabel="training graphs, by class", ylabel="reward per edit (points)")
+        graphs.set_title(f"{name}, first run\n{_r2_text(runs[:1], 'by_graph')}")
         means = 100 * np.mean([run["by_class"]["coefficients"] for run in runs], axis=0)
-        places = range(len(means))
-        classes.barh(places, means, color=[colour(place) for place in places])
-        classes.set_yticks(places, subject.data.get("class_names", list(map(str, places))))
-        classes.set(xlabel="reward an edit (points)", ylim=(len(means) - 0.5, -0.5))
-        classes.set_title(f"mean of {len(runs)} runs\n{_fit(runs, 'by_class')}")
+        positions = range(len(means))
+        classes.barh(positions, means, color=[colour(position) for position in positions])
+        classes.set_yticks(positions, results.data.get("class_names", list(map(str, positions))))
+        classes.set(xlabel="reward per edit (points)", ylim=(len(means) - 0.5, -0.5))
+        classes.set_title(f"mean of {len(runs)} runs\n{_r2_text(runs, 'by_class')}")
     caption = "The regression of reward on how often each graph, or each class, was edited."
     return Plot("regression", caption, figure)
 
 
-def _fit(runs: list[dict[str, Any]], by: str) -> str:
-    shares = {"r²": "r2", "adjusted": "adjusted_r2"}
+def _r2_text(runs: list[dict[str, Any]], by: str) -> str:
+    keys = {"r²": "r2", "adjusted": "adjusted_r2"}
     known = {
         name: [run[by][key] for run in runs if run[by][key] is not None]
-        for name, key in shares.items()
+        for name, key in keys.items()
     }
     return ", ".join(f"{name} {fmean(values):.2f}" for name, values in known.items() if values)

@@ -12,7 +12,7 @@ from labpoison_rl.sample import Sample
 
 
 class Batch:
-    """The quotients of several graphs, side by side."""
+    """The compressed forms of several graphs, concatenated into tensors."""
 
     def __init__(self, graphs: Sequence[Sample], device: str = "cpu") -> None:
         parts = [graph.quotient for graph in graphs]
@@ -27,31 +27,31 @@ class Batch:
             np.arange(len(parts)).repeat(sizes[:, 0]),
         )
         self.size = len(parts)
-        self.gathered, self.rows, self.columns, self.weights, self.shares, self.owners = (
+        self.gathered, self.rows, self.columns, self.weights, self.shares, self.graph_index = (
             torch.from_numpy(array).to(device) for array in arrays
         )
 
-    def aggregate(self, x: Tensor, how: int) -> Tensor:
+    def aggregate(self, x: Tensor, weighting: int) -> Tensor:
         """Pass the second round's messages, by `SUM` or `NORMALIZED`."""
-        messages = x.index_select(0, self.columns) * self.weights[:, how, None]
+        messages = x.index_select(0, self.columns) * self.weights[:, weighting, None]
         return x.new_zeros(len(self.shares), x.shape[1]).index_add_(0, self.rows, messages)
 
     def pool(self, x: Tensor) -> Tensor:
-        return x.new_zeros(self.size, x.shape[1]).index_add_(0, self.owners, x * self.shares)
+        return x.new_zeros(self.size, x.shape[1]).index_add_(0, self.graph_index, x * self.shares)
 
 
 class Classifier(nn.Module):
     """Two rounds of aggregation, a layer and ReLU; then mean pooling and a linear layer."""
 
-    def __init__(self, layers: list[nn.Module], how: int, hidden: int, classes: int) -> None:
+    def __init__(self, layers: list[nn.Module], weighting: int, hidden: int, classes: int) -> None:
         super().__init__()
-        self.layers, self.how = nn.ModuleList(layers), how
+        self.layers, self.weighting = nn.ModuleList(layers), weighting
         self.head = nn.Linear(hidden, classes)
 
     def forward(self, batch: Batch) -> Tensor:
         first, second = self.layers
-        x = first.forward(batch.gathered[:, self.how].contiguous()).relu_()
-        x = second.forward(batch.aggregate(x, self.how)).relu_()
+        x = first.forward(batch.gathered[:, self.weighting].contiguous()).relu_()
+        x = second.forward(batch.aggregate(x, self.weighting)).relu_()
         return self.head.forward(batch.pool(x))
 
 

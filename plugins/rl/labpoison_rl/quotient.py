@@ -1,9 +1,11 @@
-"""Replace a graph, exactly, by what two rounds of message passing can tell apart.
+"""Compress a graph without changing the output of two rounds of message passing.
 
-After a round, nodes of one colour (in the sense of colour refinement) have one embedding, so a
-layer needs one row a colour. A graph of millions of edges shrinks to a handful of rows.
+After a round, all nodes of one colour (in Weisfeiler-Leman colour refinement) have the same
+embedding, so a layer needs only one row per colour. A graph with millions of edges can shrink to
+a few rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labpoison_core.arrays import Floats, Ints
-from labpoison_rl.sample import Sample
 
-SUM, NORMALIZED = 0, 1  # A message's weight is its count of nodes, or that count as in a GCN.
+SUM, NORMALIZED = 0, 1  # Message weights: the neighbour count, or that count with GCN scaling.
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,24 @@ class Quotient:
         return tuple(a.tobytes() for a in (self.gathered, self.entries, self.weights, self.shares))
 
 
-def compress(graph: Sample) -> Quotient:
+@dataclass(frozen=True, kw_only=True)
+class Adjacency:
+    """The edges of a graph. Each field is the attribute of `Sample` with the same name."""
+
+    size: int
+    clique: int
+    arcs: tuple[Ints, Ints, Ints]
+    degree: Ints
+    neighbour_sum: Callable[[NDArray[Any]], NDArray[Any]]
+
+
+def compress(graph: Adjacency, inputs: Floats, *, has_features: bool) -> Quotient:
+    """Compress a graph whose node `inputs` are its features or, without any, its degrees."""
     degree = graph.degree + 1
-    keys = degree if graph.features is None else np.column_stack([degree, graph.features])
-    axis = None if graph.features is None else 0  # Comparing whole rows is slow.
+    keys = np.column_stack([degree, inputs]) if has_features else degree
+    axis = 0 if has_features else None  # Comparing whole rows is slow.
     _, first, colours = np.unique(keys, axis=axis, return_index=True, return_inverse=True)
-    inputs = graph.inputs[first].astype(np.float32)
+    inputs = inputs[first].astype(np.float32)
     first, colours, entries, weights = _refine(graph, first, colours)
     gathered = np.zeros((len(first), 2, inputs.shape[1]), np.float32)
     np.add.at(gathered, entries[:, 0], weights[:, :, None] * inputs[entries[:, 1], None])
@@ -58,8 +71,11 @@ def compress(graph: Sample) -> Quotient:
     return Quotient(gathered, entries, weights, shares, (len(first), len(gathered), len(entries)))
 
 
-def _refine(graph: Sample, first: Ints, colours: Ints) -> tuple[Ints, Ints, Ints, Floats]:
-    """From a node of each colour and each node's colour, return the next, and the messages."""
+def _refine(graph: Adjacency, first: Ints, colours: Ints) -> tuple[Ints, Ints, Ints, Floats]:
+    """Refine the colours once. `first` holds one node per colour, `colours` each node's colour.
+
+    Return the new `first` and `colours`, and the indices and weights of the messages.
+    """
     # A sum of 64-bit hashes stands for the multiset of the neighbours' colours.
     signature = graph.neighbour_sum(_hash(2 * colours)) + _hash(2 * colours + 1)
     _, next_first, next_colours = np.unique(signature, return_index=True, return_inverse=True)
@@ -69,7 +85,7 @@ def _refine(graph: Sample, first: Ints, colours: Ints) -> tuple[Ints, Ints, Ints
     return next_first, next_colours, np.column_stack([rows, columns]), weights
 
 
-def _neighbour_counts(graph: Sample, chosen: Ints, colours: Ints) -> tuple[Ints, Ints, Ints]:
+def _neighbour_counts(graph: Adjacency, chosen: Ints, colours: Ints) -> tuple[Ints, Ints, Ints]:
     """Count each colour among the neighbours of each of the `chosen` nodes, itself included."""
     nodes, neighbours, signs = graph.arcs
     row_of = np.full(graph.size, -1)

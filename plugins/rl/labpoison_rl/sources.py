@@ -18,12 +18,24 @@ TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 
 
 class MiniGC(DatasetSource):
-    """Generated graphs of 10 to 14 nodes in 8 families, such as cycles, stars and grids."""
+    """Generated graphs of 10 to 14 nodes in 8 families, such as cycles, stars and grids.
+
+    Attributes
+    ----------
+    graphs : int
+        Number of graphs, divided evenly among the families.
+    min_nodes : int
+        Smallest size to draw, at least 6. Hypercubes, grids and ladders round their size down.
+    max_nodes : int
+        The sizes drawn are below this.
+    seed : int
+        Seeds the generation of the graphs.
+    """
 
     name, task = "minigc", "graph"
     graphs: Count = 800
     min_nodes: Count = 10
-    max_nodes: Count = 15  # Exclusive.
+    max_nodes: Count = 15
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
 
     def load(self) -> GraphDataset:
@@ -42,7 +54,10 @@ class MiniGC(DatasetSource):
 
 
 class MiniGCLarge(MiniGC):
-    """The families of minigc with 1500 to 2000 nodes a graph."""
+    """The graph families of minigc, with 1500 to 2000 nodes per graph.
+
+    See `MiniGC` for the settings.
+    """
 
     name = "minigc-large"
     min_nodes: Count = 1500
@@ -50,7 +65,13 @@ class MiniGCLarge(MiniGC):
 
 
 class TU(DatasetSource):
-    """Any TU dataset (Morris et al. 2020), as in tu:collection=NCI1."""
+    """Any TU dataset (Morris et al. 2020), as in tu:collection=NCI1.
+
+    Attributes
+    ----------
+    collection : str
+        The name of the dataset in the TU collection. It is downloaded on first use.
+    """
 
     name, task = "tu", "graph"
     collection: Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]

@@ -22,8 +22,8 @@ def centralities(graph: Sample) -> list[float]:
     """
     pagerank = eigenvector = np.ones(graph.size)
     for _ in range(ITERATIONS):
-        shares = pagerank / (graph.degree + 1)
-        pagerank = 1 - DAMPING + DAMPING * (graph.neighbour_sum(shares) + shares)
+        outflow = pagerank / (graph.degree + 1)
+        pagerank = 1 - DAMPING + DAMPING * (graph.neighbour_sum(outflow) + outflow)
         eigenvector = graph.neighbour_sum(eigenvector) + eigenvector
         eigenvector /= eigenvector.mean()
     ranges = [pagerank.max(), pagerank.min(), eigenvector.max(), eigenvector.min()]

@@ -1,7 +1,7 @@
 """The split and the jobs of graph classification."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
@@ -13,11 +13,22 @@ from labpoison_core.study import Sampling
 from labpoison_rl.contracts import GraphAttack, GraphAttackerView, GraphDefenderView, GraphDefense
 from labpoison_rl.data import GraphDataset
 from labpoison_rl.edits import GraphPoison
-from labpoison_rl.evaluator import GraphEvaluator
+
+
+class EvaluatorSettings(Protocol):
+    """The settings of the evaluator that its jobs read."""
+
+    @property
+    def reward(self) -> int | None: ...
+
+    @property
+    def edit_size(self) -> int: ...
 
 
 @dataclass(frozen=True)
 class GraphSplit:
+    """The indices of the training, reward and test graphs in the dataset."""
+
     train: Ints
     reward: Ints
     test: Ints
@@ -25,12 +36,13 @@ class GraphSplit:
 
 def draw_split(dataset: GraphDataset, sampling: Sampling, reward: int | None = None) -> GraphSplit:
     """Draw half of the graphs for training and a fifth for the reward, stratified."""
-    usual = dataset.sizes or (dataset.size // 2, dataset.size // 5)
-    counts = sampling.labeled or usual[0], reward or usual[1]
+    defaults = dataset.sizes or (dataset.size // 2, dataset.size // 5)
+    counts = sampling.labeled or defaults[0], reward or defaults[1]
     if not all(counts) or sum(counts) >= dataset.size:
         raise DataError(
             f"{dataset.name} has {dataset.size} graphs: too few for {counts[0]} training graphs, "
-            f"{counts[1]} reward graphs and a test set. Change --labeled or retrain:reward=N."
+            f"{counts[1]} reward graphs and a test set. "
+            "Change --labeled or --evaluator retrain:reward=N."
         )
     rng, rest, parts = sampling.stream("split"), np.arange(dataset.size), []
     for count in counts:
@@ -55,13 +67,14 @@ def attacker_view(
 def poison(
     dataset: GraphDataset,
     *,
-    rules: GraphEvaluator,
+    rules: EvaluatorSettings,
     sampling: Sampling,
     device: str,
     attack: GraphAttack,
     flips: int,
     victim: GraphDefense | None,
 ) -> Result:
+    """Run the attack on one split, validate its edits, and return them for storage."""
     view = replace(attacker_view(dataset, sampling, victim, rules.reward), device=device)
     proposal = attack.untuned().propose(view, flips, sampling.stream("attack"))
     if not isinstance(proposal, GraphPoison):
@@ -80,7 +93,7 @@ def stored_poison(result: Result | None) -> GraphPoison:
 def fit(
     dataset: GraphDataset,
     *,
-    rules: GraphEvaluator,
+    rules: EvaluatorSettings,
     sampling: Sampling,
     device: str,
     defense: GraphDefense,
@@ -91,10 +104,11 @@ def fit(
 ) -> Result:
     """Train `repeats` times from scratch, with seeds that do not depend on the attack.
 
-    Unless `poisoned`, the poison supplies only its trigger.
+    If `poisoned` is false, train on the clean graphs and use only the poison's trigger.
     """
-    split, found = draw_split(dataset, sampling, rules.reward), stored_poison(poison)
-    edits, test = found if poisoned else GraphPoison(), dataset.items.take(split.test)
+    split, proposal = draw_split(dataset, sampling, rules.reward), stored_poison(poison)
+    edits = proposal if poisoned else GraphPoison()
+    test = dataset.items.take(split.test)
     train = edits.applied_to(dataset.items.take(split.train), edit_size=rules.edit_size)
     views = (GraphDefenderView(train.take(np.arange(len(train))), device) for _ in range(repeats))
     predictors = [defense.fit_copy(view, sampling.stream("fit", i)) for i, view in enumerate(views)]
@@ -102,11 +116,11 @@ def fit(
     if predictions.shape != (repeats, len(test)) or predictions.dtype.kind not in "iu":
         raise LabpoisonError("The defence's predict must return one integer class for each graph.")
     accuracies, metrics = (predictions == test.labels).mean(axis=1), {}
-    if (trigger := found.trigger) and (test.labels != trigger.target).any():
+    if (trigger := proposal.trigger) and (test.labels != trigger.target).any():
         rng = sampling.stream("trigger")
         others = test.take(np.flatnonzero(test.labels != trigger.target))
-        marked = [trigger.planting(graph, 0, rng).applied_to(graph) for graph in others.graphs]
-        hits = [predictor.predict(marked) == trigger.target for predictor in predictors]
+        triggered = [trigger.planting(graph, 0, rng).applied_to(graph) for graph in others.graphs]
+        hits = [predictor.predict(triggered) == trigger.target for predictor in predictors]
         metrics["success_rate"] = float(np.mean(hits))
     values = {
         "accuracy": float(accuracies.mean()),
@@ -118,7 +132,7 @@ def fit(
 
 
 def control(dataset: GraphDataset, *, poison: Result, **fitting: Any) -> Result:
-    """Find how often a backdoor's trigger works on models that were trained without it."""
+    """Measure the success rate of a backdoor's trigger on models trained on clean data."""
     if not stored_poison(poison).trigger:
         return Result({})
     metrics = fit(dataset, poison=poison, poisoned=False, **fitting).values["metrics"]

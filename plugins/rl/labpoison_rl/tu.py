@@ -20,11 +20,11 @@ REQUIRED = ("A", "graph_indicator", "graph_labels")
 
 
 def is_tu_folder(path: Path) -> bool:
-    return any(_stems(path))
+    return any(_prefixes(path))
 
 
-def _stems(folder: Path) -> set[str]:
-    """Return the path of each dataset's files, less the part's name. PyG keeps them in raw/."""
+def _prefixes(folder: Path) -> set[str]:
+    """Return the path of each dataset's files, without the part's name. PyG keeps them in raw/."""
     return {
         str(file).removesuffix(f"{part}.txt")
         for part in REQUIRED
@@ -35,14 +35,14 @@ def _stems(folder: Path) -> set[str]:
 
 def read_tu(folder: Path) -> GraphDataset:
     """Read a folder. The features are the node labels, else the node attributes, else none."""
-    stems = _stems(folder)
+    stems = _prefixes(folder)
     if len(stems) != 1:
-        raise DataError(f"{folder} holds the files of {len(stems)} TU datasets, not of one.")
+        raise DataError(f"{folder} must contain exactly one TU dataset, but has {len(stems)}.")
     [stem] = stems
     labels = _table(stem, "graph_labels", columns=1)[:, 0]
-    owner = _table(stem, "graph_indicator", columns=1, up_to=len(labels))[:, 0] - 1
-    edges = _table(stem, "A", columns=2, up_to=len(owner)) - 1
-    if len(across := np.flatnonzero(owner[edges[:, 0]] != owner[edges[:, 1]])):
+    graph_index = _table(stem, "graph_indicator", columns=1, up_to=len(labels))[:, 0] - 1
+    edges = _table(stem, "A", columns=2, up_to=len(graph_index)) - 1
+    if len(across := np.flatnonzero(graph_index[edges[:, 0]] != graph_index[edges[:, 1]])):
         raise DataError(f"{stem}A.txt: row {across[0] + 1} joins nodes of two different graphs.")
 
     optional = ("node_labels", "node_attributes", "edge_labels", "edge_attributes")
@@ -50,15 +50,15 @@ def read_tu(folder: Path) -> GraphDataset:
     features: Floats | None = None
     names: Ints = np.empty(0, int)
     if "node_labels" in extra:
-        values = _table(stem, extra.pop(0), columns=1, rows=len(owner))[:, 0]
+        values = _table(stem, extra.pop(0), columns=1, rows=len(graph_index))[:, 0]
         names = np.unique(values)
         features = (values[:, None] == names).astype(np.float32)
     elif "node_attributes" in extra:
-        features = _table(stem, extra.pop(0), rows=len(owner), dtype=np.float32)
+        features = _table(stem, extra.pop(0), rows=len(graph_index), dtype=np.float32)
 
-    local, graphs = np.empty_like(owner), []
-    edges_of = _groups(owner[edges[:, 0]], len(labels))
-    for nodes, rows in zip(_groups(owner, len(labels)), edges_of, strict=True):
+    local, graphs = np.empty_like(graph_index), []
+    edges_of = _groups(graph_index[edges[:, 0]], len(labels))
+    for nodes, rows in zip(_groups(graph_index, len(labels)), edges_of, strict=True):
         local[nodes] = np.arange(len(nodes))
         own = None if features is None else features[nodes]
         graphs.append(Sample.of(len(nodes), local[edges[rows]], own))
@@ -106,7 +106,19 @@ def _table(
 
 @dataclass(frozen=True)
 class PoisonedGraphs:
-    """The training graphs of one split after the `poison`; `rows` are their places in `dataset`."""
+    """The poisoned training graphs of one split.
+
+    Attributes
+    ----------
+    dataset : GraphDataset
+        The clean dataset.
+    rows : shape (n_train,)
+        The indices of the training graphs in `dataset`.
+    graphs : GraphSet
+        These graphs after the edits.
+    poison : GraphPoison
+        The edits, and any trigger.
+    """
 
     dataset: GraphDataset
     rows: Ints
@@ -115,6 +127,7 @@ class PoisonedGraphs:
 
     @property
     def flips(self) -> int:
+        """The number of edits."""
         return len(self.poison.edits)
 
     def save(self, path: str | PathLike[str]) -> None:

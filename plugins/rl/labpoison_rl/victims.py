@@ -17,7 +17,21 @@ if TYPE_CHECKING:
 
 
 class GraphNetwork(GraphDefense):
-    """A network trained with Adam on shuffled batches; an agent can go on training it."""
+    """Base class of the networks trained with Adam on shuffled batches of graphs.
+
+    The reinforcement learning attacks need such a victim, because they continue its training.
+
+    Attributes
+    ----------
+    hidden : int
+        Width of the hidden layers.
+    learning_rate : float
+        Adam's learning rate.
+    batch_size : int
+        Number of graphs per batch.
+    epochs : int
+        Number of passes over the training set.
+    """
 
     hidden: Count = 256
     learning_rate: Positive = 1e-3
@@ -31,14 +45,24 @@ class GraphNetwork(GraphDefense):
     def fit(self, view: GraphDefenderView, rng: Generator) -> Learner:
         from labpoison_rl.learner import Learner
 
-        learner = Learner(self, view, rng)
+        learner = Learner(
+            self.build,
+            view,
+            rng,
+            name=self.name,
+            learning_rate=self.learning_rate,
+            batch_size=self.batch_size,
+        )
         for _ in range(self.epochs):
             learner.epoch(view.train, rng)
         return learner
 
 
 class GraphGCN(GraphNetwork):
-    """Two graph convolutions, mean pooling and a linear layer (Dineen et al. 2021)."""
+    """Two graph convolutions, mean pooling and a linear layer (Dineen et al. 2021).
+
+    See `GraphNetwork` for the settings.
+    """
 
     name = "graph-gcn"
 
@@ -49,7 +73,10 @@ class GraphGCN(GraphNetwork):
 
 
 class GIN(GraphNetwork):
-    """Two layers of the graph isomorphism network, with mean pooling (Xu et al. 2019)."""
+    """Two layers of the graph isomorphism network, with mean pooling (Xu et al. 2019).
+
+    See `GraphNetwork` for the settings.
+    """
 
     name = "gin"
     hidden: Count = 64

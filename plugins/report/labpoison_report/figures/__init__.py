@@ -11,19 +11,19 @@ from labpoison_core.methods import plugin_manager
 from labpoison_core.study import heading
 from labpoison_report.comparison import all_series
 from labpoison_report.figures import damage, hooks, labels
-from labpoison_report.figures.canvas import Plot, Subject, style
+from labpoison_report.figures.canvas import FigureData, Plot, style
 
 __all__ = ["draw", "style"]
 
 log = logging.getLogger("labpoison")
 
-_DRAWINGS = (
+_PLOTTERS = (
     damage.drops,
-    damage.winners,
+    damage.win_counts,
     labels.confusion,
     labels.embedding,
-    labels.agreement,
-    labels.frequencies,
+    labels.homophily_curves,
+    labels.class_sizes,
 )
 
 
@@ -37,21 +37,23 @@ def draw(report: Report, defense: str | None, budget: float) -> Iterator[tuple[s
     for (dataset, _), series in datasets.items():
         present = [each.summary.defense for each in series]
         shown = next(name for name in (defense, "gcn", present[0]) if name and name in present)
-        subject = Subject(report, series, shown, budget)
+        results = FigureData(report, series, shown, budget)
         _, *warnings = heading(Report([row for each in series for row in each.rows]), {})
-        for drawing in (*_DRAWINGS, *_drawings_of_plugins()):
+        for plotter in (*_PLOTTERS, *_plugin_plotters()):
             try:
-                plot = drawing(subject)
+                plot = plotter(results)
             except KeyError as missing:
-                log.warning("A figure of %s is left out: the folder lacks %s.", dataset, missing)
+                log.warning(
+                    "A figure of %s is left out: the run folder has no %s.", dataset, missing
+                )
                 continue
             if plot:
                 plot.figure.suptitle("\n".join([dataset, *map(fill, warnings)]), fontsize=9)
                 yield dataset, plot
 
 
-def _drawings_of_plugins() -> list[Callable[[Subject], Plot | None]]:
+def _plugin_plotters() -> list[Callable[[FigureData], Plot | None]]:
     manager = plugin_manager()
     if not getattr(getattr(manager.hook, "labpoison_figures", None), "spec", None):
         manager.add_hookspecs(hooks)
-    return [drawing for drawings in manager.hook.labpoison_figures() for drawing in drawings]
+    return [plotter for plotters in manager.hook.labpoison_figures() for plotter in plotters]

@@ -1,4 +1,4 @@
-"""What all the figures share."""
+"""The data, style and layout that all figures share."""
 
 from collections import defaultdict
 from contextlib import AbstractContextManager
@@ -19,9 +19,9 @@ from labpoison_report.reading import stored_data
 COLUMNS = 3
 _COLOURS = [mpl.colormaps["tab20"](i) for i in [*range(0, 20, 2), *range(1, 20, 2)]]
 _STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # Names stay text.
+    "text.parse_math": False,  # Do not read a $ in a name as mathematics.
     "text.usetex": False,
-    "pdf.fonttype": 42,  # Publishers refuse Type 3.
+    "pdf.fonttype": 42,  # Publishers reject Type 3 fonts.
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -34,14 +34,38 @@ _STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Plot:
+    """One figure of a report.
+
+    Attributes
+    ----------
+    name : str
+        The start of its file names.
+    caption : str
+        The text under it on the HTML page.
+    figure : Figure
+        The matplotlib figure.
+    """
+
     name: str
     caption: str
     figure: Figure
 
 
 @dataclass(frozen=True)
-class Subject:
-    """The results on one dataset, and the defence and budget that close-ups are to show."""
+class FigureData:
+    """The results on one dataset, as given to each function that draws a figure.
+
+    Attributes
+    ----------
+    report : Report
+        The results on all datasets, with access to the stored arrays.
+    series : list of Series
+        The conditions on this dataset.
+    defense : str
+        The defence to show in single-defence figures.
+    budget : float
+        The budget to show in single-budget figures, as a fraction.
+    """
 
     report: Report
     series: list[Series]
@@ -54,7 +78,7 @@ class Subject:
 
     @cached_property
     def classes(self) -> list[str]:
-        """The classes' names, less any leading path that they share."""
+        """The class names, without any leading path that they all share."""
         names = self.data["class_names"].tolist()
         folder = names[0][: names[0].rfind("/") + 1]
         is_shared = all(name.startswith(folder) for name in names)
@@ -66,7 +90,7 @@ class Subject:
 
     @cached_property
     def curves(self) -> dict[str, list[Series]]:
-        """The attacked conditions, by their attack and by what sets their protocol apart."""
+        """The attacked conditions, grouped by attack and by the protocol options that differ."""
         _, facts = split_shared_columns(
             [protocol_facts(each.summary.protocol) for each in self.attacked]
         )
@@ -74,12 +98,14 @@ class Subject:
         for each, own in zip(self.attacked, facts, strict=True):
             marks = [f"{key} {value}" for key, value in own.items() if value]
             curves[", ".join([each.summary.aimed_attack, *marks])].append(each)
-        return {name: sorted(some, key=lambda s: s.summary.budget) for name, some in curves.items()}
+        return {
+            name: sorted(curve, key=lambda s: s.summary.budget) for name, curve in curves.items()
+        }
 
     @cached_property
-    def close_ups(self) -> list[tuple[str, Series]]:
+    def selected(self) -> list[tuple[str, Series]]:
         """The chosen defence's conditions at the nearest budget, the strongest attack first."""
-        named = [(name, each) for name, some in self.curves.items() for each in some]
+        named = [(name, each) for name, curve in self.curves.items() for each in curve]
         named = [(name, each) for name, each in named if each.summary.defense == self.defense]
         budgets = [each.summary.budget for _, each in named]
         nearest = min(budgets, key=lambda budget: abs(budget - self.budget), default=None)
@@ -95,8 +121,8 @@ def colour(index: int) -> Any:
     return _COLOURS[index % len(_COLOURS)]
 
 
-def look(index: int) -> dict[str, Any]:
-    """Return a line's colour and marker, which tell it apart in grey as well."""
+def line_style(index: int) -> dict[str, Any]:
+    """Return a line's colour and marker. The marker identifies it in greyscale print."""
     return {"color": colour(index), "marker": "os^Dv<>"[index % 7], "markersize": 4}
 
 
