@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from helpers import BRIEF, ROOT, SMALL
 
-from labpoison_core import Attack, Defense, evaluate, load_plugin
+from labpoison_core import Attack, Defense, Filter, Model, evaluate, load_plugin
 from labpoison_core.cli.main import main
 from labpoison_core.data.sources import Benchmark
 from labpoison_core.methods.plugins import registry
@@ -47,11 +47,12 @@ def test_snippet(name, small):
     names = {"__name__": __name__}
     exec(SNIPPETS[name], names)
     for value in names.values():
-        if isinstance(value, type) and value.__module__ == __name__:
+        if isinstance(value, type) and value.__module__ == __name__ and value.__base__ is not Model:
             role = "attack" if issubclass(value, Attack) else "defense"
             assert issubclass(value, Attack | Defense)
+            method = value().then("ridge-sgc") if issubclass(value, Filter) else value()
             assert not evaluate(
-                small, **BRIEF | {"attack": "random", "jobs": 2, role: value()}
+                small, **BRIEF | {"attack": "random", "jobs": 2, role: method}
             ).failures
 
 
@@ -97,6 +98,8 @@ def test_commands_in_the_text_parse_and_links_lead_somewhere(page):
         known = {option for param in command_named(name).params for option in param.opts}
         assert {word for word in words if word.startswith("--")} <= known
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        if target.startswith(("https://", "reference/")):  # The site's build checks the latter.
+            continue
         path = PAGES[page].parent / target if target else PAGES[page]
         assert path.exists()
         if anchor:

@@ -17,7 +17,17 @@ from labpoison_core.data.graph import Graph
 from labpoison_core.errors import DataError
 from labpoison_core.hashing.keys import digest
 
-TRAIN, VALIDATION, TEST, TRUSTED = 1, 2, 3, 4
+TRAIN = 1
+"""The role of a training node in `NodeDataset.roles`."""
+
+VALIDATION = 2
+"""The role of a validation node."""
+
+TEST = 3
+"""The role of a test node."""
+
+TRUSTED = 4
+"""The role of a training node whose label cannot be poisoned."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
