@@ -146,7 +146,7 @@ class _Walk:
         except (Exception, SystemExit):  # It may work only after the function's earlier lines.
             self._add_folder()
             return None
-        self.parts |= imported_code(module, names)
+        self.parts |= imported_code(module, tuple(names))
         return [self.refer(f) for f in LOOKUPS if f.__name__ in names]
 
 

@@ -84,12 +84,13 @@ def reread_code(*, files: bool = True) -> None:
 @contextmanager
 def ignoring_side_effects(value: object) -> Iterator[None]:
     """What the code of `value` stores in its own globals meanwhile, a cache say, is no edit."""
-    before = version_of(value).parts
+    before = version_of(value).users_parts
     try:
         yield
     finally:
-        reread_code(files=False)
-        for name, after in version_of(value).parts.items():
-            if before.get(name, after) != after:
-                _side_effects[name, after] = before[name]
-        reread_code(files=False)
+        if before:
+            reread_code(files=False)
+            for name, after in version_of(value).users_parts.items():
+                if before.get(name, after) != after:
+                    _side_effects[name, after] = before[name]
+            reread_code(files=False)

@@ -31,7 +31,7 @@ def short_hash(content: str | bytes) -> str:
 
 def forget_files() -> None:
     """Look at the files again when next asked."""
-    for cached in (_origin, library_version, _own_module, folder_hash):
+    for cached in (_origin, library_version, imported_code, _own_module, folder_hash):
         cached.cache_clear()
 
 
@@ -102,7 +102,8 @@ def library_version(package: str) -> dict[str, str]:
     return {f"library {name}": version}
 
 
-def imported_code(module: str, names: Iterable[str] = ()) -> dict[str, str]:
+@cache
+def imported_code(module: str, names: tuple[str, ...] = ()) -> dict[str, str]:
     """Hash what ``from module import names`` uses of labpoison, with the libraries' versions."""
     parts: dict[str, str] = {}
     waiting = list(_modules_for(module, names))
