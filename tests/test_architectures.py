@@ -13,7 +13,7 @@ from torch_geometric.nn import GCNConv, LabelPropagation
 from labpoison_core import Field, NodeDataset, resolve
 from labpoison_core.nn import PropagatedLinear
 from labpoison_defenses import ablation
-from labpoison_defenses.augment import Candidates
+from labpoison_defenses.augment import CandidateEdges
 from labpoison_defenses.pattern import Pattern, _dots_anywhere
 
 
@@ -106,7 +106,7 @@ def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
     weights = torch.cat([torch.ones(edges.shape[1]), scores * (scores >= 0.1)])
     ours, theirs = PropagatedLinear(30, 3).double(), GCNConv(30, 3).double()
     theirs.lin.weight.data = ours.weight.data.T
-    got = ours(x, Candidates(small.graph, sources, targets, "cpu").weigh(embedding, 0.1)[0])
+    got = ours(x, CandidateEdges(small.graph, sources, targets, "cpu").weigh(embedding, 0.1)[0])
     expected = theirs(x, torch.cat([edges, added], 1), weights)
     torch.testing.assert_close(got, expected)
     torch.testing.assert_close(

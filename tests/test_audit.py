@@ -69,7 +69,7 @@ def test_the_command_answers_in_the_users_terms_and_gates(folder, small, cli):
     assert "4. Which defence" in failed.stdout
 
 
-def test_trusted_labels_are_neither_held_out_nor_flipped_nor_mended(small, rng):
+def test_trusted_labels_are_neither_held_out_nor_flipped_nor_corrected(small, rng):
     trusted = np.arange(0, 120, 4)
     data = replace(small, roles=draw_roles(small, trusted, 2, 0))
     for split in (draw_split(data, Sampling(0, index)) for index in range(2)):

@@ -25,7 +25,7 @@ from labpoison_core.methods.plugins import registry
 from labpoison_core.nn import field_of
 from labpoison_core.run import RunFolder
 from labpoison_defenses.robust import CPGCN, NRGNN, RTGNN, AblationGCN
-from labpoison_defenses.rtgnn import govern
+from labpoison_defenses.rtgnn import reweight_labels
 from labpoison_devkit.suite import DefenseContract
 
 DEFENSES = [
@@ -105,25 +105,25 @@ def test_ablation_outvotes_one_hostile_neighbour(small, rng, on):
     predictor = AblationGCN(ablation=0.7 * on, deletion=0.1 * on, epochs=60).fit(view, rng)
     hostile = small.graph.degree.argmax()
     neighbours = small.graph.adjacency[[hostile]].indices.astype(int)
-    friends = neighbours[predictor.predict(neighbours) == small.labels[hostile]]
+    same_class = neighbours[predictor.predict(neighbours) == small.labels[hostile]]
     features = small.graph.features.toarray()
     features[hostile] = 1000 * features[small.labels == (small.labels[hostile] + 1) % 3].mean(0)
     attacked = replace(view, graph=replace(small.graph, features=sparse.csr_array(features)))
     predictor = replace(predictor, trained=replace(predictor.trained, view=attacked))
-    assert ((predictor.predict(friends) == small.labels[hostile]).mean() > 0.8) == on
+    assert ((predictor.predict(same_class) == small.labels[hostile]).mean() > 0.8) == on
 
 
 @pytest.mark.parametrize("on", [True, False])
 @pytest.mark.parametrize("kind", [NRGNN, RTGNN])
 def test_predicted_edges_reach_an_isolated_node(small, rng, kind, on):
-    lonely = np.setdiff1d(np.arange(120), defense_view(small).train_nodes)[:10]
-    keep = sparse.diags_array(1.0 - np.isin(np.arange(120), lonely))
+    isolated = np.setdiff1d(np.arange(120), defense_view(small).train_nodes)[:10]
+    keep = sparse.diags_array(1.0 - np.isin(np.arange(120), isolated))
     cut = NodeDataset.from_arrays(
         "cut", keep @ small.graph.adjacency @ keep, small.labels, features=small.graph.features
     )
     defense = kind(epochs=20) if on else kind(epochs=20, threshold=1e9)
     model = defense.fit(defense_view(cut), rng).model
-    logits = model(field_of(cut.graph, lonely))
+    logits = model(field_of(cut.graph, isolated))
     [gradient] = torch.autograd.grad(logits[:, 0].sum(), model.predictor.first.weight)
     assert bool(gradient.abs().sum() > 0) == on
 
@@ -148,17 +148,17 @@ def test_nrgnn_is_pulled_towards_right_pseudo_labels(small, rng, on):
 
 
 def test_rtgnn_keeps_corrects_and_shrinks_labels():
-    labels, guessed = torch.eye(2)[[0, 0, 0, 0]], torch.eye(2)[[0, 0, 1, 1]]
-    surprise = torch.tensor([[0.1, 5], [0.2, 4], [6, 0.1], [4, 1]])
+    labels, predicted = torch.eye(2)[[0, 0, 0, 0]], torch.eye(2)[[0, 0, 1, 1]]
+    class_losses = torch.tensor([[0.1, 5], [0.2, 4], [6, 0.1], [4, 1]])
     confidence = torch.tensor([0.9, 0.9, 0.81, 0.3])
-    governed = govern(labels, surprise, guessed, confidence, 0.9, 0.1)
-    torch.testing.assert_close(governed, torch.tensor([[1, 0], [1, 0], [0, 0.81**0.05], [0.1, 0]]))
+    weighted = reweight_labels(labels, class_losses, predicted, confidence, 0.9, 0.1)
+    torch.testing.assert_close(weighted, torch.tensor([[1, 0], [1, 0], [0, 0.81**0.05], [0.1, 0]]))
 
 
 @pytest.mark.parametrize("on", [True, False])
 def test_rtgnn_does_not_memorise_flipped_labels(rng, monkeypatch, on):
     if not on:
-        monkeypatch.setattr("labpoison_defenses.rtgnn.govern", lambda labels, *_: labels)
+        monkeypatch.setattr("labpoison_defenses.rtgnn.reweight_labels", lambda labels, *_: labels)
     demo = load_dataset("demo:nodes=300,classes=3,features=60")
     view = defense_view(demo).holding_out(np.arange(0))
     flips = Flips(view.train_nodes[::5], (view.train_labels[::5] + 1) % 3)

@@ -23,7 +23,7 @@ from labpoison_core import (
 from labpoison_core.contracts import Filtered
 from labpoison_defenses import Sift, suspects
 from labpoison_defenses.sift.kernel import KernelRidge
-from labpoison_defenses.sift.noise import NoiseModel, left_out_cosines, mended
+from labpoison_defenses.sift.noise import NoiseModel, corrected_labels, left_out_cosines
 
 UNTUNED = {"splits": 2, "jobs": 1}
 
@@ -34,8 +34,8 @@ def blobs(rng, sizes, spread=0.25):
     return normalize(points - points.mean(0)), labels
 
 
-def mend(points, labels, classes):
-    return mended(NoiseModel(points, labels, classes).beliefs(), labels).argmax(1)
+def correct(points, labels, classes):
+    return corrected_labels(NoiseModel(points, labels, classes).probabilities(), labels).argmax(1)
 
 
 @given(st.integers(0, 999))
@@ -69,20 +69,20 @@ def test_the_classifier_is_kernel_ridge_and_leaves_one_out_exactly(rng):
 
 def test_a_class_that_is_outvoted_in_its_own_region_is_restored(rng):
     points, labels = blobs(rng, [40, 40, 40])
-    herded = np.where(np.arange(120) < 28, 1, labels)
-    assert (mend(points, herded, 3) == labels).mean() > 0.95
+    relabelled = np.where(np.arange(120) < 28, 1, labels)
+    assert (correct(points, relabelled, 3) == labels).mean() > 0.95
 
 
-def test_a_small_swap_is_mended_and_an_even_one_is_left_alone(rng):
+def test_a_small_swap_is_corrected_and_an_even_one_is_left_alone(rng):
     points, labels = blobs(rng, [40, 40, 40])
-    for count, mends in ((6, True), (22, False)):
+    for count, is_corrected in ((6, True), (22, False)):
         swapped = np.where((np.arange(120) % 40 < count) & (labels < 2), 1 - labels, labels)
-        assert (mend(points, swapped, 3) == (labels if mends else swapped)).mean() > 0.95
+        assert (correct(points, swapped, 3) == (labels if is_corrected else swapped)).mean() > 0.95
 
 
-def test_a_rare_class_that_cannot_be_told_apart_is_not_taken_for_a_herded_one(rng):
+def test_a_rare_class_that_cannot_be_told_apart_is_not_taken_for_a_relabelled_one(rng):
     points, labels = blobs(rng, [180, 20], spread=3)
-    assert (mend(points, labels, 2) == 1).sum() <= 25
+    assert (correct(points, labels, 2) == 1).sum() <= 25
 
 
 def test_without_homophily_the_features_are_used_unsmoothed(rng):
@@ -153,8 +153,8 @@ def test_the_adapted_attack_costs_sift_more_than_the_others():
 def test_relabelling_needs_no_clean_label(small, rng):
     view = replace(attack_view(small).for_training(), prepared=Sift.prepare(small.graph, 3, rng))
     labels = np.where(np.arange(60) < 5, (view.train_labels + 1) % 3, view.train_labels)
-    mended_labels = Sift().relabel(replace(view, train_labels=labels), rng)
-    assert (mended_labels != view.train_labels).sum() < 5
+    corrected = Sift().relabel(replace(view, train_labels=labels), rng)
+    assert (corrected != view.train_labels).sum() < 5
 
 
 def test_the_filter_wins_back_real_accuracy(real_data):

@@ -16,18 +16,28 @@ LISTED = 5
 @click.argument("dataset", metavar="PATH", required=False)
 @options("reading")
 @options("defense", help="Your model; repeat it to compare others.  [default: gcn]")
-@options("budget", multiple=False, default="10%", help="Compare defences here.  [default: 10%]")
-@click.option("--trusted", multiple=True, metavar="FILE|ID", help="Labels that are surely right.")
+@options(
+    "budget",
+    multiple=False,
+    default="10%",
+    help="Share of flipped labels for comparing defences.  [default: 10%]",
+)
+@click.option(
+    "--trusted",
+    multiple=True,
+    metavar="FILE|ID",
+    help="A node whose label is known to be correct, or a file of such ids. Repeatable.",
+)
 @click.option(
     "--fail-below",
     type=click.FloatRange(0, 1),
     metavar="0.7",
-    help="Exit with 1 if your model's worst accuracy found at --budget is lower.",
+    help="Exit with status 1 if your model's worst-case accuracy at --budget is below this.",
 )
-@options("splits", help="How often to hold labels out.  [default: 5, 2 or 1, by size]")
+@options("splits", help="Number of random splits.  [default: 5, 2 or 1, by number of labels]")
 @options("plugin seed device jobs out json")
 def audit_command(fail_below: float | None, as_json: bool, out: Path | None, **study: Any) -> None:
-    """Find what bad labels cost on your graph, which to check, and what to train instead.
+    """Measure the effect of wrong labels on your graph, and list the labels to check.
 
     PATH is a folder of tables, a graph file, or a dataset's name.
     """
@@ -37,18 +47,20 @@ def audit_command(fail_below: float | None, as_json: bool, out: Path | None, **s
     from labpoison_core.study import percent
 
     if study["dataset"] is None and study["edges"] is None:
-        raise click.UsageError("Give a PATH, or --edges and --labels. To try it: audit demo")
+        raise click.UsageError(
+            "Give a PATH, or --edges and --labels. Example: labpoison audit demo"
+        )
     with progress_bar() as progress:
         found = audit(out=out or True, progress=progress, **study)
     if as_json:
         click.echo(page.as_json(found))
-    for answer in () if as_json else answers(found, LISTED):
-        click.secho(f"\n{answer.question}", bold=True)
-        click.echo(
-            "\n".join(fill(text, 100, break_on_hyphens=False) for text in answer.text) + "\n"
-        )
-        print_table(answer.columns, answer.rows, wrap=False)
-    click.echo(f"The page and the lists: {Path(found.folder or '', page.PAGE)}", err=True)
+    else:
+        for answer in answers(found, LISTED):
+            click.secho(f"\n{answer.question}", bold=True)
+            paragraphs = [fill(text, 100, break_on_hyphens=False) for text in answer.text]
+            click.echo("\n".join(paragraphs) + "\n")
+            print_table(answer.columns, answer.rows, wrap=False)
+    click.echo(f"Full report: {Path(found.folder or '', page.PAGE)}", err=True)
     if fail_below is not None and found.worst_accuracy < fail_below:
         raise click.ClickException(
             f"The worst accuracy found at {percent(found.measured.budget)} is "

@@ -1,4 +1,4 @@
-"""What an audit finds. Accuracies run from 0 to 1; nodes and classes go by the user's names."""
+"""The results of an audit. Accuracies are from 0 to 1; nodes and classes use the data's names."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +7,18 @@ from labpoison_defenses import Suspect
 
 
 @dataclass(frozen=True, kw_only=True)
-class Damage:
-    """The model's accuracy with `flips` bad labels: at random, and under the worst `attack`."""
+class BudgetScore:
+    """The accuracy of the user's model at one budget.
+
+    Attributes
+    ----------
+    budget, flips
+        The fraction and the number of flipped labels.
+    random
+        The accuracy under random flips.
+    worst, attack
+        The worst-case accuracy found, and the name of the strongest attack.
+    """
 
     budget: float
     flips: int
@@ -18,8 +28,18 @@ class Damage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
-    """A defence's accuracy when clean, and under the worst `attack` at the audit's budget."""
+class DefenseScore:
+    """The accuracy of one defence at the audit's budget.
+
+    Attributes
+    ----------
+    defense
+        Its name, with any settings that differ from the defaults.
+    clean
+        The accuracy with no flips.
+    worst, attack
+        The worst-case accuracy found, and the name of the strongest attack.
+    """
 
     defense: str
     clean: float
@@ -29,7 +49,17 @@ class Standing:
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate:
-    """The `accuracy` that provably survives each number of flips, and what that `covers`."""
+    """A proven lower bound on the accuracy of one defence.
+
+    Attributes
+    ----------
+    defense
+        The name and settings of the certified defence.
+    covers
+        The conditions under which the bound holds, in words.
+    accuracy
+        The certified accuracy for each number of flips.
+    """
 
     defense: str
     covers: str
@@ -37,8 +67,18 @@ class Certificate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Danger:
-    """How many other predictions of a linear model change if this label becomes `worst_label`."""
+class InfluentialLabel:
+    """The effect of flipping one label, on a linear surrogate model.
+
+    Attributes
+    ----------
+    node, label
+        The node's id and its current label.
+    worst_label
+        The wrong label that changes the most predictions.
+    changes
+        The number of other nodes whose prediction it changes, among at most 20,000 nodes.
+    """
 
     node: str
     label: str
@@ -48,24 +88,43 @@ class Danger:
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction:
+    """The class that the best defence predicts for an unlabelled node.
+
+    Attributes
+    ----------
+    node, predicted
+        The node's id and the class name.
+    """
+
     node: str
     predicted: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Measurement:
-    """What was measured on held-out labels.
+    """The accuracies measured on held-out labels, averaged over the splits.
 
     Attributes
     ----------
+    splits
+        The number of splits.
     held_out, exposed, trusted
-        Counts of labels: those measured on, those that budgets are shares of, and the rest.
+        The numbers of test labels, of labels that can be flipped, and of trusted labels. Budgets
+        are fractions of `exposed`.
     own_split
-        Whether the held-out labels are the data's own test set.
+        Whether the held-out labels are the dataset's own test set.
     baseline
-        The accuracy of always naming the largest class.
+        The accuracy of always predicting the largest class.
+    budget
+        The fraction of flipped labels at which the defences are compared.
+    attacks
+        The names of the attacks that were run.
+    damage
+        The accuracy of the user's model at each budget, in ascending order of budget.
     defenses
-        The user's model first.
+        The accuracy of each defence, the user's model first.
+    certificate
+        The certified accuracy of ``partition-vote``.
     """
 
     splits: int
@@ -76,25 +135,46 @@ class Measurement:
     baseline: float
     budget: float
     attacks: list[str]
-    damage: list[Damage]
-    defenses: list[Standing]
+    damage: list[BudgetScore]
+    defenses: list[DefenseScore]
     certificate: Certificate
 
     @property
-    def best(self) -> Standing:
-        return max(self.defenses, key=lambda standing: (standing.worst, standing.clean))
+    def best(self) -> DefenseScore:
+        """The defence with the highest worst-case accuracy; clean accuracy breaks ties."""
+        return max(self.defenses, key=lambda score: (score.worst, score.clean))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audit:
-    """`worst_accuracy` is the user's model's, at the budget. The lists run from most to least."""
+    """The result of `audit`.
+
+    Attributes
+    ----------
+    dataset, description
+        The dataset's name, and a summary of it.
+    measured
+        The accuracies on held-out labels.
+    worst_accuracy
+        The worst-case accuracy found for the user's model at the audit's budget.
+    best_defense
+        The defence with the highest worst-case accuracy.
+    dangerous
+        The untrusted labels, by descending number of predictions that a flip changes.
+    suspects
+        The untrusted labels, by descending probability of being wrong.
+    predictions
+        The best defence's prediction for each unlabelled node.
+    folder
+        The folder with the HTML page and the CSV lists, or None if nothing was written.
+    """
 
     dataset: str
     description: str
     measured: Measurement
     worst_accuracy: float
     best_defense: str
-    dangerous: list[Danger]
+    dangerous: list[InfluentialLabel]
     suspects: list[Suspect]
     predictions: list[Prediction]
     folder: Path | None

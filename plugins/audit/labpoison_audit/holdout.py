@@ -1,4 +1,4 @@
-"""Divide the user's labels: to train, to stop training, to measure on, and trusted."""
+"""Split the user's labels into training, validation, test and trusted labels."""
 
 import csv
 from collections.abc import Iterable
@@ -12,13 +12,13 @@ from labpoison_core.arrays import Ints
 from labpoison_core.contracts import draw_stratified
 from labpoison_core.data import TEST, TRAIN, TRUSTED, VALIDATION, as_text
 
-HELD_OUT, VALIDATING = 0.25, 0.2  # Of the untrusted labels, and of what that leaves.
-FEWEST_LABELS = 20
+TEST_SHARE, VALIDATION_SHARE = 0.25, 0.2  # Of the untrusted labels, and of the remainder.
+MIN_LABELS = 20
 _HEADERS = ("node", "nodes", "id", "ids", "node_id", "trusted")
 
 
 def find_trusted(dataset: NodeDataset, trusted: object) -> Ints:
-    """Return the nodes named by some ids, or by files with an id a line."""
+    """Return the indices of the nodes given as ids, or in files with one id per line."""
     row_of = {str(node): row for row, node in enumerate(dataset.node_ids)}
     row_of = {str(as_text(node)): row for node, row in row_of.items()} | row_of
     is_several = isinstance(trusted, Iterable) and not isinstance(trusted, str)
@@ -27,11 +27,13 @@ def find_trusted(dataset: NodeDataset, trusted: object) -> Ints:
         is_file = isinstance(item, PathLike) or (
             str(item) not in row_of and Path(str(item)).is_file()
         )
-        for place, node in _lines(Path(item), row_of) if is_file else [("--trusted", str(item))]:
+        for place, node in (
+            _lines(Path(item), row_of) if is_file else [("Trusted nodes", str(item))]
+        ):
             if node not in row_of or dataset.labels[row_of[node]] < 0:
                 raise DataError(
-                    f"{place}: '{node}' is no file, and no labelled node of {dataset.name}. "
-                    "Give ids as the data writes them, or a file with one a line."
+                    f"{place}: '{node}' is neither a file nor a labelled node of {dataset.name}. "
+                    "Give node ids as they appear in the data, or a file with one id per line."
                 )
             rows.append(row_of[node])
     return np.unique(np.array(rows, np.intp))
@@ -42,7 +44,7 @@ def _lines(path: Path, known: dict[str, int]) -> list[tuple[str, str]]:
         rows = csv.reader(path.read_text("utf-8-sig").splitlines())
         cells = [(number, row[0].strip()) for number, row in enumerate(rows, 1) if any(row)]
     except (ValueError, csv.Error) as error:
-        raise DataError(f"Cannot read {path}: {error}. Save it in UTF-8, an id a line.") from None
+        raise DataError(f"Cannot read {path}: {error}. Use UTF-8, with one id per line.") from None
     if cells and cells[0][1] not in known and cells[0][1].lower() in _HEADERS:
         del cells[0]
     return [(f"{path}, line {number}", node) for number, node in cells if node]
@@ -55,7 +57,7 @@ def has_own_test(dataset: NodeDataset) -> bool:
 
 
 def draw_roles(dataset: NodeDataset, trusted: Ints, splits: int, seed: int) -> Ints:
-    """Return a row of roles for each split. Any test set of the data's own is what is held out."""
+    """Return each node's role; shape (splits, num_nodes). A dataset's own test set is kept."""
     labels, roles = dataset.labels, np.zeros((splits, dataset.size), np.intp)
     exposed = np.setdiff1d(np.flatnonzero(labels >= 0), trusted)
     if dataset.roles is not None and has_own_test(dataset):
@@ -63,19 +65,22 @@ def draw_roles(dataset: NodeDataset, trusted: Ints, splits: int, seed: int) -> I
         exposed = exposed[roles[0, exposed] != TEST]
         if (roles == TRAIN).any():
             exposed = exposed[roles[0, exposed] > 0]
-    if len(exposed) < FEWEST_LABELS:
+    if len(exposed) < MIN_LABELS:
+        kind = "untrusted labels" if len(trusted) else "labels"
         raise DataError(
-            f"{dataset.name} has {len(exposed)} {'untrusted ' * bool(len(trusted))}labels, too few "
-            f"to train on and hold some out. Label at least {FEWEST_LABELS} nodes."
+            f"{dataset.name} has {len(exposed)} {kind}, too few "
+            f"to train on and hold some out. Label at least {MIN_LABELS} nodes."
         )
     for split, row in enumerate(roles):
         rng = np.random.default_rng([abs(seed), split])
         row[exposed[row[exposed] == 0]] = TRAIN
         if not (row == TEST).any():
-            row[draw_share(exposed, labels, HELD_OUT, rng)] = TEST
+            row[draw_share(exposed, labels, TEST_SHARE, rng)] = TEST
         row[trusted[row[trusted] != TEST]] = TRUSTED
         if not (row == VALIDATION).any():
-            row[draw_share(np.flatnonzero(row == TRAIN), labels, VALIDATING, rng)] = VALIDATION
+            row[draw_share(np.flatnonzero(row == TRAIN), labels, VALIDATION_SHARE, rng)] = (
+                VALIDATION
+            )
     return roles
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labpoison_audit.findings import Certificate, Damage, Measurement, Standing
+from labpoison_audit.findings import BudgetScore, Certificate, DefenseScore, Measurement
 from labpoison_audit.holdout import draw_roles, has_own_test
 from labpoison_baselines.heuristics import Random
 from labpoison_certify.evaluator import Certify
@@ -27,10 +27,11 @@ from labpoison_defenses import PartitionVote, SiftAware
 from labpoison_linear import MaxError, SGCBin
 
 BUDGETS = ("1%", "2%", "5%", "10%")
-RIVALS = ("gcn", "sift", "sift+gcn", "label-propagation")
-MOST_FOR_ADAPTED = 2500  # Labels; it runs sift hundreds of times.
-SPLITS = {500: 5, 5000: 2}  # By the most labels; beyond, one.
-PARTS, LABELS_A_PART = (3, 21), 5  # A part of the certified vote has about this many a class.
+COMPARED_DEFENSES = ("gcn", "sift", "sift+gcn", "label-propagation")
+MAX_LABELS_FOR_ADAPTIVE = 2500  # sift-aware runs sift hundreds of times.
+SPLITS = {500: 5, 5000: 2}  # Maximum number of labels: number of splits. Larger data gets one.
+PARTITION_RANGE = (3, 21)
+LABELS_PER_CLASS = 5  # In each partition of the certified vote, approximately.
 
 
 def surrogate_rank(dataset: NodeDataset) -> int | None:
@@ -46,23 +47,26 @@ def measure(
     splits: int | None,
     **study: Any,
 ) -> tuple[Measurement, dict[str, Defense], Report]:
-    """Return the findings, every defence by its label, and the rows behind them."""
+    """Return the measurement, the defences by their labels, and the report of the runs."""
     labeled = int((dataset.labels >= 0).sum())
     splits = splits or next((count for most, count in SPLITS.items() if labeled <= most), 1)
     roles = draw_roles(dataset, trusted, splits, study.get("seed") or 0)
     exposed = int(np.isin(roles[0], (TRAIN, VALIDATION)).sum())
     shares = sorted({*map(Budget.share, BUDGETS), budget}, key=lambda share: share.amount)
-    flips = {share: max(share.flips(exposed), bool(share.amount) * 1) for share in shares}
+    flips = {share: max(share.flips(exposed), 1 if share.amount else 0) for share in shares}
 
-    parts = int(np.clip(exposed // (LABELS_A_PART * dataset.num_classes), *PARTS))
+    parts = int(np.clip(exposed // (LABELS_PER_CLASS * dataset.num_classes), *PARTITION_RANGE))
     vote = PartitionVote(partitions=parts)
-    defenses = {one.label: one for one in [*models, *(resolve("defense", name) for name in RIVALS)]}
+    defenses = {
+        one.label: one
+        for one in [*models, *(resolve("defense", name) for name in COMPARED_DEFENSES)]
+    }
     attacks: list[Attack] = [Random(), SGCBin(rank=surrogate_rank(dataset)), MaxError()]
-    adapted: list[Attack] = [SiftAware(steps=1)] if exposed <= MOST_FOR_ADAPTED else []
-    contest = Study(attack=attacks + adapted, flips=flips[budget])
+    adaptive: list[Attack] = [SiftAware(steps=1)] if exposed <= MAX_LABELS_FOR_ADAPTIVE else []
+    comparison = Study(attack=attacks + adaptive, flips=flips[budget])
     plan = [
-        contest.updated(defense=list(defenses.values())),
-        contest.updated(defense=vote, evaluator=Certify()),
+        comparison.updated(defense=list(defenses.values())),
+        comparison.updated(defense=vote, evaluator=Certify()),
         Study(attack=attacks, flips=list(flips.values()), defense=models[0]),
     ]
     held = replace(dataset, roles=roles)
@@ -80,9 +84,11 @@ def measure(
         own_split=has_own_test(dataset),
         baseline=float(np.bincount(tested).max() / len(tested)),
         budget=float(budget.amount),
-        attacks=[attack.name for attack in attacks + adapted],
-        damage=[_damage(report, models[0].label, share, count) for share, count in flips.items()],
-        defenses=[_standing(report, label, flips[budget]) for label in defenses],
+        attacks=[attack.name for attack in attacks + adaptive],
+        damage=[
+            _budget_score(report, models[0].label, share, count) for share, count in flips.items()
+        ],
+        defenses=[_defense_score(report, label, flips[budget]) for label in defenses],
         certificate=_certificate(report, vote),
     )
     return measurement, defenses, report
@@ -92,9 +98,9 @@ def _rows(report: Report, defense: str, flips: int) -> list[Any]:
     return [row for row in report.rows if (row.defense, row.flips_allowed) == (defense, flips)]
 
 
-def _standing(report: Report, defense: str, flips: int) -> Standing:
+def _defense_score(report: Report, defense: str, flips: int) -> DefenseScore:
     worst = WorstCase.of(rows := _rows(report, defense, flips))
-    return Standing(
+    return DefenseScore(
         defense=defense,
         clean=fmean({row.split: row.clean_accuracy for row in rows}.values()),
         worst=worst.accuracy,
@@ -102,9 +108,9 @@ def _standing(report: Report, defense: str, flips: int) -> Standing:
     )
 
 
-def _damage(report: Report, defense: str, share: Budget, flips: int) -> Damage:
-    worst = _standing(report, defense, flips)
-    return Damage(
+def _budget_score(report: Report, defense: str, share: Budget, flips: int) -> BudgetScore:
+    worst = _defense_score(report, defense, flips)
+    return BudgetScore(
         budget=float(share.amount),
         flips=flips,
         random=fmean(r.accuracy for r in _rows(report, defense, flips) if r.attack == "random"),

@@ -7,14 +7,14 @@ from pathlib import Path
 import jinja2
 
 from labpoison_audit.answers import answers
-from labpoison_audit.findings import Audit, Danger, Prediction
+from labpoison_audit.findings import Audit, InfluentialLabel, Prediction
 from labpoison_core.data import write_csv
 from labpoison_defenses import Suspect
 from labpoison_report import OutputFolder
 
 PAGE = "audit.html"
 LISTED = 20
-LISTS = {"dangerous": Danger, "suspects": Suspect, "predictions": Prediction}
+LISTS = {"dangerous": InfluentialLabel, "suspects": Suspect, "predictions": Prediction}
 
 
 def as_json(audit: Audit) -> str:
@@ -23,7 +23,7 @@ def as_json(audit: Audit) -> str:
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse, before any work, to replace a list or a page that someone has edited."""
+    """Raise an error, before any work starts, if the folder has an edited list or page."""
     output = OutputFolder(folder, "audit")
     names = [PAGE, "audit.json", *(f"{name}.csv" for name in LISTS)]
     if (folder / "audit.json").exists() and (folder / "run.json").exists():

@@ -1,4 +1,4 @@
-"""Further GNNs, robust training, sift, partition voting, and a wrapper for your own PyG model."""
+"""More GNNs, robust defences, sift, partition voting, and a wrapper for your own PyG model."""
 
 from labpoison_core import Attack, Defense, hookimpl
 from labpoison_defenses.partition import PartitionVote

@@ -21,26 +21,24 @@ class Attention(nn.Module):
         self.source, self.target = glorot(heads, outputs // heads), glorot(heads, outputs // heads)
 
     def attend(self, projected: Tensor, field: Field) -> tuple[Tensor, Tensor]:
-        """Return each head's messages (heads x nodes, width), and each edge's share of them."""
+        """Return the messages, of shape (heads * nodes, width), and the attention coefficients."""
         edges = _edges(field, self.heads)
         messages = projected.view(len(projected), self.heads, -1).transpose(0, 1).contiguous()
         source = (messages * self.source[:, None]).sum(2).flatten()
         target = (messages[:, : len(field)] * self.target[:, None]).sum(2).flatten()
         scores = source.index_select(0, edges.columns) + target.index_select(0, edges.rows)
         scores = functional.leaky_relu(scores, 0.2)
-        peaks = torch.segment_reduce(scores.detach(), "max", offsets=edges.sparse.offsets)
-        weights = (scores - peaks.index_select(0, edges.rows)).exp()
+        maxima = torch.segment_reduce(scores.detach(), "max", offsets=edges.sparse.offsets)
+        weights = (scores - maxima.index_select(0, edges.rows)).exp()
         return messages.flatten(0, 1), weights / edges.row_sums(weights).index_select(0, edges.rows)
 
-    def gather(self, messages: Tensor, shares: Tensor, field: Field) -> Tensor:
-        gathered = _edges(field, self.heads).times(shares, messages)
-        return (
-            gathered.view(self.heads, len(field), -1).transpose(0, 1).flatten(1) + self.linear.bias
-        )
+    def aggregate(self, messages: Tensor, coefficients: Tensor, field: Field) -> Tensor:
+        summed = _edges(field, self.heads).times(coefficients, messages)
+        return summed.view(self.heads, len(field), -1).transpose(0, 1).flatten(1) + self.linear.bias
 
 
 class GATModel(Model):
-    """Attention, ELU, dropout, attention; the attention shares are dropped out as well."""
+    """Attention, ELU, dropout, attention. Dropout also applies to the attention coefficients."""
 
     shares_encoding = True
 
@@ -57,10 +55,12 @@ class GATModel(Model):
         return self.first.attend(inner.wider.features @ self.first.linear.weight, inner)
 
     def classify(self, hidden: tuple[Tensor, Tensor], field: Field) -> Tensor:
-        messages, shares = hidden
-        x = functional.elu(self.first.gather(messages, self.dropout(shares), field.wider))
-        messages, shares = self.second.attend(self.dropout(x) @ self.second.linear.weight, field)
-        return self.second.gather(messages, self.dropout(shares), field)
+        messages, coefficients = hidden
+        x = functional.elu(self.first.aggregate(messages, self.dropout(coefficients), field.wider))
+        messages, coefficients = self.second.attend(
+            self.dropout(x) @ self.second.linear.weight, field
+        )
+        return self.second.aggregate(messages, self.dropout(coefficients), field)
 
 
 @lru_cache(maxsize=32)

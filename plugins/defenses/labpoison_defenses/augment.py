@@ -10,17 +10,17 @@ from labpoison_core.arrays import Ints
 from labpoison_core.nn import GCNModel, Propagation, most_similar
 from labpoison_defenses.pattern import Pattern, Weighted
 
-EMBEDDING = 64
+EMBEDDING_SIZE = 64
 
 
-class Candidates:
+class CandidateEdges:
     """The graph's edges and self-loops, and candidate edges from `sources` to `targets`."""
 
     def __init__(self, graph: Graph, sources: Ints, targets: Ints, device: str) -> None:
         self.ends = sources, targets
         shape = graph.adjacency.shape
-        offered = sparse.csr_array((np.ones(len(sources)), (targets, sources)), shape) > 0
-        marked = sparse.csr_array(2.0 * (graph.propagation > 0) + offered)
+        candidates = sparse.csr_array((np.ones(len(sources)), (targets, sources)), shape) > 0
+        marked = sparse.csr_array(2.0 * (graph.propagation > 0) + candidates)
         self.pattern = Pattern(marked, device)
         self.given = self.pattern.sparse.values >= 2
         rows, columns = self.pattern.rows, self.pattern.columns
@@ -42,7 +42,7 @@ class EdgePredictor(GCNModel):
     """Embeds the nodes so that inner products are 1 on edges and 0 elsewhere."""
 
     def __init__(self, graph: Graph, negatives: int) -> None:
-        super().__init__(graph.num_features, EMBEDDING, EMBEDDING, dropout=0.0)
+        super().__init__(graph.num_features, EMBEDDING_SIZE, EMBEDDING_SIZE, dropout=0.0)
         self.graph = graph
         self.draws = (negatives + 1) // 2  # The published code keeps the half with i < j.
         self.rng = np.random.default_rng(int(torch.randint(2**62, ())))
@@ -60,7 +60,7 @@ class EdgePredictor(GCNModel):
 
 
 class AugmentedGCN(GCNModel):
-    """A GCN's two stages on a given propagation over the whole graph."""
+    """A two-layer GCN that runs on the whole graph with a given propagation matrix."""
 
     def hidden(self, whole: Field, propagation: Propagation) -> Tensor:
         return self.first(whole.features, propagation).relu_()
@@ -70,6 +70,6 @@ class AugmentedGCN(GCNModel):
 
 
 def similar_pairs(graph: Graph, nodes: Ints, among: Ints, count: int) -> tuple[Ints, Ints]:
-    """Return the ends of edges from each of `nodes` to its most similar nodes `among` others."""
+    """Return (sources, targets): each of `nodes` and its `count` most similar nodes in `among`."""
     nearest = most_similar(graph.features, nodes, among, count)
     return nodes.repeat(nearest.shape[1]), nearest.ravel()

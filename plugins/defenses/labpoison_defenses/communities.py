@@ -1,4 +1,4 @@
-"""CPGCN, and the label-free communities that it learns alongside the labels."""
+"""The CPGCN model, and the community detection that gives its auxiliary targets."""
 
 import numpy as np
 import torch
@@ -11,21 +11,24 @@ from labpoison_core import DefenderView, Field, Graph
 from labpoison_core.arrays import Ints
 from labpoison_core.nn import Adam, Affine, GCNModel, cross_entropy
 from labpoison_defenses.pattern import Pattern
-from labpoison_defenses.robust import CPGCN
 
-DIMENSION, WALK, WINDOW, STEPS = 128, 20, 10, 100
+DIMENSION, WALK_LENGTH, WINDOW, STEPS = 128, 20, 10, 100
 
 
 class CPGCNModel(GCNModel):
+    """A GCN with one output head for classes and one for communities."""
+
     shares_encoding = True
 
     communities: Tensor
 
-    def __init__(self, settings: CPGCN, view: DefenderView) -> None:
-        width, classes = settings.hidden, view.num_classes
-        super().__init__(view.graph.num_features, width, width, settings.dropout)
+    def __init__(
+        self, view: DefenderView, *, hidden: int, dropout: float, community_weight: float
+    ) -> None:
+        width, classes = hidden, view.num_classes
+        super().__init__(view.graph.num_features, width, width, dropout)
         self.class_head, self.community_head = Affine(width, classes), Affine(width, classes)
-        self.community_weight = settings.community_weight
+        self.community_weight = community_weight
         communities = torch.eye(classes)[torch.tensor(view.prepared["communities"])]
         self.register_buffer("communities", communities, persistent=False)
 
@@ -35,8 +38,8 @@ class CPGCNModel(GCNModel):
     def loss(self, hidden: Tensor, field: Field, targets: Tensor, epoch: int) -> Tensor:
         shared = super().classify(hidden, field)
         communities = self.communities[field.nodes] * targets.sum(1, keepdim=True)
-        side = cross_entropy(self.community_head(shared), communities)
-        return cross_entropy(self.class_head(shared), targets) + self.community_weight * side
+        auxiliary = cross_entropy(self.community_head(shared), communities)
+        return cross_entropy(self.class_head(shared), targets) + self.community_weight * auxiliary
 
 
 def find_communities(graph: Graph, count: int, rng: np.random.Generator) -> Ints:
@@ -66,10 +69,10 @@ def find_communities(graph: Graph, count: int, rng: np.random.Generator) -> Ints
 
 
 def _walks(graph: Graph, rng: np.random.Generator) -> Ints:
-    """Return one uniform random walk from each node; an isolated node stays put."""
+    """Return one uniform random walk from each node; an isolated node stays where it is."""
     steps = sparse.csr_array(graph.adjacency + sparse.diags_array(1.0 * (graph.degree == 0)))
     options = np.diff(steps.indptr)
     walks = [np.arange(graph.num_nodes)]
-    while len(walks) < WALK:
+    while len(walks) < WALK_LENGTH:
         walks.append(steps.indices[steps.indptr[walks[-1]] + rng.integers(options[walks[-1]])])
     return np.stack(walks, axis=1)

@@ -11,8 +11,8 @@ from labpoison_core import Field, Model
 from labpoison_core.nn import Affine, Dropout, GCNModel, PropagatedLinear, SparseMatrix, glorot
 
 
-def rings(field: Field, hops: int) -> list[Field]:
-    """Return the fields `hops`, ..., 1, 0 hops around `field`."""
+def neighbourhoods(field: Field, hops: int) -> list[Field]:
+    """Return the neighbourhoods of `field` within `hops`, ..., 1, 0 hops, the largest first."""
     return list(accumulate(range(hops), lambda inner, _: inner.wider, initial=field))[::-1]
 
 
@@ -40,10 +40,10 @@ class SGCModel(Model):
         self.linear, self.hops = Affine(features, classes), hops
 
     def encode(self, field: Field) -> Tensor:
-        outermost, *inner = rings(field, self.hops)
+        outermost, *inner = neighbourhoods(field, self.hops)
         scores = outermost.features @ self.linear.weight
-        for ring in inner:
-            scores = ring.propagation @ scores
+        for layer in inner:
+            scores = layer.propagation @ scores
         return scores + self.linear.bias
 
     def classify(self, hidden: Tensor, field: Field) -> Tensor:
@@ -58,13 +58,13 @@ class APPNPModel(Model):
         self.mlp, self.hops, self.teleport = mlp, hops, teleport
 
     def encode(self, field: Field) -> Tensor:
-        return self.mlp.encode(rings(field, self.hops)[0])
+        return self.mlp.encode(neighbourhoods(field, self.hops)[0])
 
     def classify(self, hidden: Tensor, field: Field) -> Tensor:
-        outermost, *inner = rings(field, self.hops)
+        outermost, *inner = neighbourhoods(field, self.hops)
         scores = start = self.mlp.classify(hidden, outermost)
-        for ring in inner:
-            scores = torch.lerp(ring.propagation @ scores, start[: len(ring)], self.teleport)
+        for layer in inner:
+            scores = torch.lerp(layer.propagation @ scores, start[: len(layer)], self.teleport)
         return scores
 
 

@@ -1,4 +1,4 @@
-"""NRGNN: a miner proposes pseudo-labels, and a classifier learns on a graph that links to them."""
+"""NRGNN: one GCN (the miner) makes pseudo-labels, and another trains with edges added to them."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,9 +9,8 @@ from torch import Tensor
 
 from labpoison_core import DefenderView, Field, Model
 from labpoison_core.nn import cross_entropy, field_of
-from labpoison_defenses.augment import AugmentedGCN, Candidates, EdgePredictor, similar_pairs
+from labpoison_defenses.augment import AugmentedGCN, CandidateEdges, EdgePredictor, similar_pairs
 from labpoison_defenses.pattern import Weighted
-from labpoison_defenses.robust import NRGNN
 
 CHUNK = 256
 
@@ -31,32 +30,43 @@ class NRGNNModel(Model):
 
     pseudo_labels: Tensor  # Nodes x classes; a row of zeros where there is none.
     sources: Tensor  # For each pseudo-labelled node, the unlabelled nodes that may link to it.
-    miner_record: Tensor  # The most validation labels that the miner has got right.
+    miner_best: Tensor  # The miner's highest count of correct validation predictions.
 
-    def __init__(self, settings: NRGNN, view: DefenderView) -> None:
+    def __init__(
+        self,
+        view: DefenderView,
+        *,
+        hidden: int,
+        dropout: float,
+        links: int,
+        threshold: float,
+        negatives: int,
+        edge_weight: float,
+        confidence: float,
+        pseudo_weight: float,
+    ) -> None:
         super().__init__()
-        self.settings, self.view = settings, view
+        self.view, self.threshold, self.confidence = view, threshold, confidence
+        self.edge_weight, self.pseudo_weight = edge_weight, pseudo_weight
         size = view.graph.num_nodes
-        shape = (view.graph.num_features, settings.hidden, view.num_classes, settings.dropout)
-        self.predictor = EdgePredictor(view.graph, settings.negatives)
+        shape = (view.graph.num_features, hidden, view.num_classes, dropout)
+        self.predictor = EdgePredictor(view.graph, negatives)
         self.miner, self.classifier = AugmentedGCN(*shape), AugmentedGCN(*shape)
         self.unlabeled = np.setdiff1d(np.arange(size), view.train_nodes)
-        self.to_labeled = _candidates(
-            field_of(view.graph, view.train_nodes, view.device), settings.links
-        )
+        self.to_labeled = _candidates(field_of(view.graph, view.train_nodes, view.device), links)
         self.to_pseudo = (-1, self.to_labeled)
-        links = min(settings.links, len(self.unlabeled))
+        links = min(links, len(self.unlabeled))
         self.register_buffer("pseudo_labels", torch.zeros(size, view.num_classes))
         self.register_buffer("sources", torch.zeros(size, links, dtype=torch.long))
-        self.register_buffer("miner_record", torch.tensor(-1))
+        self.register_buffer("miner_best", torch.tensor(-1))
 
     def encode(self, field: Field) -> _Encoded:
-        whole, threshold = field.whole, self.settings.threshold
+        whole, threshold = field.whole, self.threshold
         embedding = self.predictor(whole)
         graph, on_edges = self.to_labeled.weigh(embedding, threshold)
         mined = self.miner.hidden(whole, graph), graph
         with torch.no_grad():
-            self._mine(self.miner.second(*mined).softmax(1), embedding)
+            self._update_pseudo_labels(self.miner.second(*mined).softmax(1), embedding)
         if (candidates := self._with_pseudo_links()) is not self.to_labeled:
             graph, _ = candidates.weigh(embedding, threshold)
         return _Encoded(embedding, on_edges, mined, (self.classifier.hidden(whole, graph), graph))
@@ -69,18 +79,18 @@ class NRGNNModel(Model):
         loss = cross_entropy(logits[field.nodes], targets)
         loss = loss + cross_entropy(self.miner.logits(*hidden.mined)[field.nodes], targets)
         if self.pseudo_labels.any():
-            loss = loss + self.settings.pseudo_weight * cross_entropy(logits, self.pseudo_labels)
+            loss = loss + self.pseudo_weight * cross_entropy(logits, self.pseudo_labels)
         reconstruction = self.predictor.reconstruction(hidden.embedding, hidden.on_edges)
-        return loss + self.settings.edge_weight * reconstruction
+        return loss + self.edge_weight * reconstruction
 
-    def _mine(self, probabilities: Tensor, embedding: Tensor) -> None:
-        """Renew the pseudo-labels whenever the miner's validation accuracy improves."""
+    def _update_pseudo_labels(self, probabilities: Tensor, embedding: Tensor) -> None:
+        """Update the pseudo-labels whenever the miner's validation accuracy improves."""
         predicted = probabilities[self.view.validation_nodes].argmax(1).numpy(force=True)
         correct = int((predicted == self.view.validation_labels).sum())
-        if correct <= self.miner_record:
+        if correct <= self.miner_best:
             return
-        self.miner_record.fill_(correct)
-        confident = probabilities.amax(1) > self.settings.confidence
+        self.miner_best.fill_(correct)
+        confident = probabilities.amax(1) > self.confidence
         confident[self.view.train_nodes] = False
         self.pseudo_labels.copy_(probabilities * confident[:, None])
         unlabeled = torch.tensor(self.unlabeled, device=embedding.device)
@@ -89,18 +99,18 @@ class NRGNNModel(Model):
             best = (embedding[nodes] @ others).topk(self.sources.shape[1], sorted=False)
             self.sources[nodes] = unlabeled[best.indices]
 
-    def _with_pseudo_links(self) -> Candidates:
-        if self.to_pseudo[0] != (record := int(self.miner_record)):
+    def _with_pseudo_links(self) -> CandidateEdges:
+        if self.to_pseudo[0] != (best := int(self.miner_best)):
             nodes = self.pseudo_labels.any(1).nonzero()[:, 0]
             sources, targets = self.to_labeled.ends
             sources = np.r_[sources, self.sources[nodes].flatten().numpy(force=True)]
             targets = np.r_[targets, nodes.numpy(force=True).repeat(self.sources.shape[1])]
-            linked = Candidates(self.view.graph, sources, targets, self.view.device)
-            self.to_pseudo = (record, linked if len(nodes) else self.to_labeled)
+            linked = CandidateEdges(self.view.graph, sources, targets, self.view.device)
+            self.to_pseudo = (best, linked if len(nodes) else self.to_labeled)
         return self.to_pseudo[1]
 
 
-@lru_cache(maxsize=5)  # Every trial meets the same folds.
-def _candidates(train: Field, links: int) -> Candidates:
+@lru_cache(maxsize=5)  # All tuning trials use the same folds.
+def _candidates(train: Field, links: int) -> CandidateEdges:
     nodes, labeled = similar_pairs(train.graph, train.whole.nodes, train.nodes, links)
-    return Candidates(train.graph, np.r_[nodes, labeled], np.r_[labeled, nodes], train.device)
+    return CandidateEdges(train.graph, np.r_[nodes, labeled], np.r_[labeled, nodes], train.device)

@@ -12,7 +12,7 @@ HOPS = 10
 
 
 def pagerank(propagation: Sparse, seeds: Floats, teleport: float) -> Floats:
-    """Spread each column of `seeds`, in their own precision; a teleport of 1 leaves them."""
+    """Propagate each column of `seeds`, keeping its dtype. A teleport of 1 changes nothing."""
     scores = seeds
     for _ in range(HOPS if teleport < 1 else 0):
         scores = (1 - teleport) * (propagation @ scores) + teleport * seeds

@@ -16,19 +16,29 @@ TELEPORT = 0.1
 
 
 class PartitionVote(Defense):
-    """A vote of models trained on disjoint parts of the labels, with a certificate.
+    """A certified majority vote of models trained on disjoint partitions of the labels.
+
+    One flip changes at most one vote, which gives the certificate (Levine and Feizi 2021).
 
     Attributes
     ----------
     base
-        Any single defence. It keeps its untuned settings, and has no validation labels.
+        The defence trained on each partition. It is not tuned, gets no validation labels, and
+        cannot have a filter in front.
     partitions
-        A flip reaches one of them, so at most about half this many flips can be certified.
-    pseudo_labels, rounds
-        How many nodes of each class propagation adds to a part (Gosch et al.'s ST-GPA), and how
-        many rounds of self-training follow, each with as many more.
+        The number of partitions. At most about half this many flips can be certified.
+    pseudo_labels
+        The number of nodes per class that label propagation adds to each partition, as in ST-GPA
+        (Gosch et al.).
+    rounds
+        The number of self-training rounds. Each adds `pseudo_labels` more nodes per class.
     epochs
-        Of each fit of a neural base, unless the base sets its own.
+        The number of epochs for a neural base, unless the base sets its own.
+
+    Examples
+    --------
+    >>> PartitionVote(base="sgc", partitions=5).label
+    'partition-vote:base=sgc,partitions=5'
     """
 
     name = "partition-vote"
@@ -49,52 +59,63 @@ class PartitionVote(Defense):
             raise LabpoisonError("The base of partition-vote cannot have a filter in front.")
 
     def fit(self, view: DefenderView, rng: Generator) -> Votes:
+        """Train `base` on each partition of the training labels, and count the votes."""
         base = self.base.untuned()
         if isinstance(base, NeuralDefense) and base.epochs == type(base).epochs:
             base = replace(base, epochs=self.epochs)
         nodes, order = np.arange(view.graph.num_nodes), np.argsort(view.train_nodes)
         votes = np.zeros((len(nodes), view.num_classes), np.intp)
-        # Each part has a stream of its own: a flip must not even shift another's random numbers.
-        for index, own in enumerate(rng.spawn(min(self.partitions, len(order)))):
+        # Each partition has its own generator, so a flip cannot change another's random draws.
+        for index, part_rng in enumerate(rng.spawn(min(self.partitions, len(order)))):
             rows = order[index :: self.partitions]
             part = replace(
                 view, train_nodes=view.train_nodes[rows], train_labels=view.train_labels[rows]
             )
-            scores = _spread(part, part.train_nodes, part.train_labels)
+            scores = _propagate(part, part.train_nodes, part.train_labels)
             for stage in range(1, self.rounds + 2):
-                enlarged = _enlarged(part, scores, stage * self.pseudo_labels)
-                [predicted] = fit_defense(base, enlarged, own).predictions(nodes)
-                scores = _spread(part, nodes, predicted) * np.eye(view.num_classes)[predicted]
+                enlarged = _add_pseudo_labels(part, scores, stage * self.pseudo_labels)
+                [predicted] = fit_defense(base, enlarged, part_rng).predictions(nodes)
+                scores = _propagate(part, nodes, predicted) * np.eye(view.num_classes)[predicted]
             votes[nodes, predicted] += 1
         return Votes(votes)
 
 
 @dataclass(frozen=True)
 class Votes:
-    """Nodes x classes counts. A tie goes to the lower class."""
+    """The predictor of `PartitionVote`. A tie goes to the lower class index.
+
+    Attributes
+    ----------
+    counts : shape (num_nodes, num_classes)
+        The number of votes for each class.
+    """
 
     counts: Ints
 
     def predict(self, nodes: Ints) -> Ints:
+        """Return the class with the most votes for each of `nodes`."""
         return self.counts[nodes].argmax(1)
 
     def radius(self, nodes: Ints) -> Ints:
-        """A flip moves at most one vote, which narrows the lead by at most two."""
+        """Return the number of flips that provably cannot change each node's prediction.
+
+        A flip moves at most one vote, which reduces the margin by at most two.
+        """
         counts, winners = self.counts[nodes], self.predict(nodes)[:, None]
         classes = np.arange(counts.shape[1])
-        rivals = np.where(classes == winners, 0, counts + (classes < winners))
-        return (counts.max(1) - rivals.max(1)) // 2
+        others = np.where(classes == winners, 0, counts + (classes < winners))
+        return (counts.max(1) - others.max(1)) // 2
 
 
-def _spread(view: DefenderView, nodes: Ints, labels: Ints) -> Floats:
-    """Return nodes x classes: the personalised PageRank of each class's share of `nodes`."""
+def _propagate(view: DefenderView, nodes: Ints, labels: Ints) -> Floats:
+    """Return each class's personalised PageRank from `nodes`; shape (num_nodes, num_classes)."""
     seeds = np.zeros((view.graph.num_nodes, view.num_classes))
     seeds[nodes, labels] = 1
     return pagerank(view.graph.propagation, seeds / np.maximum(seeds.sum(0), 1), TELEPORT)
 
 
-def _enlarged(part: DefenderView, scores: Floats, count: int) -> DefenderView:
-    """Add, for each class, the `count` other nodes where its score leads by most."""
+def _add_pseudo_labels(part: DefenderView, scores: Floats, count: int) -> DefenderView:
+    """Add, for each class, the `count` unlabelled nodes where it has the largest margin."""
     labels = np.full(len(scores), -1)
     top = np.sort(scores)[:, -2:]
     lead, leader = top[:, 1] - top[:, 0], scores.argmax(1)

@@ -19,9 +19,9 @@ from labpoison_core.nn import SparseMatrix
 
 
 class Pattern:
-    """The places of a matrix's entries. Values come apart, one for each place, row by row.
+    """A sparsity pattern. The values are passed separately, one for each entry, in CSR order.
 
-    Neither operation holds a vector for each entry, as gathering and scattering would.
+    Unlike gather and scatter, its products do not store a feature vector for each entry.
     """
 
     def __init__(self, matrix: Sparse, device: str = "cpu") -> None:
@@ -39,12 +39,12 @@ class Pattern:
 
     @cached_property
     def _transposed(self) -> tuple[Pattern, Tensor]:
-        """The transposed pattern, and where each of its entries stands in this one."""
+        """The transposed pattern, and the index of each of its entries in this one."""
         matrix = self.matrix
-        places = sparse.csr_array(
+        positions = sparse.csr_array(
             (np.arange(matrix.nnz), matrix.indices, matrix.indptr), self.shape
         )
-        flipped = sparse.csr_array(places.T)
+        flipped = sparse.csr_array(positions.T)
         return Pattern(flipped, self.device), torch.tensor(flipped.data, device=self.device)
 
     def times(self, values: Tensor, dense: Tensor) -> Tensor:
@@ -52,11 +52,11 @@ class Pattern:
         return _Times.apply(self, values, dense)
 
     def transposed_times(self, values: Tensor, dense: Tensor) -> Tensor:
-        pattern, places = self._transposed
-        return pattern.times(values.index_select(0, places), dense)
+        pattern, positions = self._transposed
+        return pattern.times(values.index_select(0, positions), dense)
 
     def dots(self, left: Tensor, right: Tensor) -> Tensor:
-        """Return ``left[i] @ right[j]`` for each place (i, j)."""
+        """Return ``left[i] @ right[j]`` for each entry (i, j)."""
         return _Dots.apply(self, left, right)
 
     def row_sums(self, values: Tensor) -> Tensor:
@@ -114,14 +114,14 @@ class _Dots(torch.autograd.Function):
 def _dots_anywhere(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     offsets, columns = pattern.sparse.offsets, pattern.sparse.columns
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-        places = torch.sparse_csr_tensor(
+        positions = torch.sparse_csr_tensor(
             offsets, columns, left.new_zeros(len(columns)), pattern.shape, check_invariants=False
         )
-    return torch.sparse.sampled_addmm(places, left, right.T).values()
+    return torch.sparse.sampled_addmm(positions, left, right.T).values()
 
 
 def _dots_on_cpu(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-    """The same, several times faster than torch's CPU kernel."""
+    """Compute `Pattern.dots` with Numba, several times faster than torch's CPU kernel."""
     if (len(left), len(right), left.shape[1]) != (*pattern.shape, right.shape[1]):
         raise ValueError(f"{left.shape} and {right.shape} do not fit the pattern {pattern.shape}.")
     offsets, columns = (

@@ -1,4 +1,4 @@
-"""The settings of the victims that take no precaution against bad labels."""
+"""Standard models, which have no protection against wrong labels."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 class MLP(HiddenLayerDefense):
-    """Two dense layers that ignore the edges."""
+    """A two-layer perceptron on the node features; it ignores the edges."""
 
     name = "mlp"
     stacks = True
@@ -43,7 +43,13 @@ class MLP(HiddenLayerDefense):
 
 
 class SGC(NeuralDefense):
-    """Logistic regression on propagated features (Wu et al. 2019)."""
+    """Logistic regression on propagated features (Wu et al. 2019).
+
+    Attributes
+    ----------
+    hops
+        The number of propagation steps.
+    """
 
     name = "sgc"
     stacks = True
@@ -56,14 +62,22 @@ class SGC(NeuralDefense):
 
 
 class GAT(HiddenLayerDefense):
-    """Two layers of graph attention (Veličković et al. 2018)."""
+    """A two-layer graph attention network (Veličković et al. 2018).
+
+    Attributes
+    ----------
+    heads
+        The number of attention heads in the first layer. It must divide `hidden`.
+    """
 
     name = "gat"
     heads: Count = 8
 
     def __post_init__(self) -> None:
         if self.hidden % self.heads:
-            raise LabpoisonError(f"gat cannot share hidden={self.hidden} among {self.heads} heads.")
+            raise LabpoisonError(
+                f"gat needs hidden ({self.hidden}) to be a multiple of heads ({self.heads})."
+            )
 
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.attention import GATModel
@@ -73,7 +87,15 @@ class GAT(HiddenLayerDefense):
 
 
 class APPNP(HiddenLayerDefense):
-    """An MLP followed by personalised PageRank (Gasteiger et al. 2019)."""
+    """An MLP followed by personalised PageRank (Gasteiger et al. 2019).
+
+    Attributes
+    ----------
+    teleport
+        The teleport probability of PageRank; ``alpha`` in PyG.
+    hops
+        The number of propagation steps; ``K`` in PyG.
+    """
 
     name = "appnp"
     stacks = True
@@ -88,7 +110,7 @@ class APPNP(HiddenLayerDefense):
 
 
 class JKNet(HiddenLayerDefense):
-    """Two convolutions whose outputs are concatenated (Xu et al. 2018)."""
+    """A jumping knowledge network: two GCN layers, outputs concatenated (Xu et al. 2018)."""
 
     name = "jknet"
     stacks = True
@@ -112,23 +134,85 @@ class SAGE(HiddenLayerDefense):
 
 
 class ModuleDefense(HiddenLayerDefense):
-    """A PyG model of your own."""
+    """The base class that turns your own PyG module into a defence.
+
+    Subclass it, set `name` and define `module`. Then pass an instance as ``defense=`` in Python,
+    or use ``--plugin FILE.py --defense NAME`` on the command line.
+
+    labpoison trains the module with Adam, cross-entropy and early stopping, and the meta attacks
+    can differentiate through it. The settings ``learning_rate``, ``weight_decay`` and ``dropout``
+    are tuned on validation labels, unless you pass a value. ``hidden`` and ``epochs`` are fixed.
+
+    - To change a default, assign it in the class: ``hidden = 256``.
+    - To add a setting, annotate it: ``layers: int = 2``, or
+      ``layers: int = tuned(2, among=(2, 3))`` to have it tuned.
+    - To replace the cross-entropy, define ``loss(self, logits, targets, epoch)``. `logits` and the
+      one-hot `targets` have the shape (n_train, num_classes), and `epoch` counts from 0.
+
+    The module runs on the whole graph with dense features, so ``num_nodes * num_features`` must be
+    at most 500 million.
+
+    Examples
+    --------
+    >>> from torch_geometric.nn import GIN
+    >>> from labpoison_core import evaluate
+    >>> class MyGIN(ModuleDefense):
+    ...     name = "my-gin"
+    ...     layers: int = 2
+    ...     def module(self, features, classes):
+    ...         return GIN(features, self.hidden, self.layers, classes, dropout=self.dropout)
+    >>> report = evaluate(
+    ...     "demo:nodes=120,classes=3,features=30",
+    ...     attack="random",
+    ...     defense=MyGIN(epochs=5),
+    ...     splits=1, trials=1, folds=1, jobs=1,
+    ... )
+    >>> report.rows[-1].status
+    'ok'
+    """
 
     @abstractmethod
     def module(self, features: int, classes: int) -> nn.Module:
-        """Return a new module whose ``forward(x, edge_index)`` or ``forward(data)`` gives logits.
+        """Return a new, untrained module. It is called once for each fit.
 
-        Build it with ``self.hidden`` and the tuned ``self.dropout``.
+        Build it from the settings, such as ``self.hidden`` and ``self.dropout``, which hold the
+        values of the current tuning trial. labpoison moves it to the device.
+
+        Parameters
+        ----------
+        features
+            The number of input features per node.
+        classes
+            The number of classes.
+
+        Returns
+        -------
+        torch.nn.Module
+            Its ``forward(x, edge_index)`` or ``forward(data)`` must return logits of shape
+            (num_nodes, classes). ``x`` has the shape (num_nodes, features), and ``edge_index``
+            (2, num_edges). ``data`` is a PyG ``Data`` with those two, with ``edge_weight`` if the
+            graph is weighted, and without labels. If ``forward`` has a parameter ``edge_weight``,
+            it receives the edge weights, of shape (num_edges,). A required ``edge_attr`` receives
+            them with the shape (num_edges, 1).
         """
 
     def build(self, view: DefenderView) -> Model:
+        """Wrap a new `module` for the trainer. Subclasses need not override this."""
         from labpoison_defenses.wrapper import WrappedModule
 
         return WrappedModule(self.module(view.graph.num_features, view.num_classes), view)
 
 
 class LabelPropagation(Defense):
-    """Spread the labels along the edges, without features (Zhou et al. 2003)."""
+    """Propagate the labels along the edges, without features (Zhou et al. 2003).
+
+    Attributes
+    ----------
+    alpha
+        The weight of the neighbours' scores in each step; the given labels get 1 - alpha.
+    hops
+        The number of propagation steps.
+    """
 
     name = "label-propagation"
     alpha: Probability = tuned(0.9, among=(0.5, 0.8, 0.9, 0.99))
@@ -146,7 +230,10 @@ class LabelPropagation(Defense):
 
 
 class ValidationOnly(GCN):
-    """A GCN trained on the validation labels alone: the control for pitfall P6."""
+    """A GCN trained on the validation labels only: the control for pitfall P6.
+
+    It is not tuned. It shows what accuracy clean validation labels give by themselves.
+    """
 
     name = "validation-only"
     learning_rate: Positive = 0.01

@@ -1,4 +1,4 @@
-"""The settings of the defences that expect bad labels or features."""
+"""Defences that are designed for noisy labels or perturbed features."""
 
 from __future__ import annotations
 
@@ -23,7 +23,15 @@ if TYPE_CHECKING:
 
 
 class CPGCN(HiddenLayerDefense):
-    """A GCN that must also predict label-free communities (Zhang et al. 2020)."""
+    """A GCN that also learns to predict each node's community (Zhang et al. 2020).
+
+    The communities are k-means clusters of node2vec embeddings, so they do not depend on labels.
+
+    Attributes
+    ----------
+    community_weight
+        The weight of the community loss.
+    """
 
     name = "cpgcn"
     robust = True
@@ -38,18 +46,24 @@ class CPGCN(HiddenLayerDefense):
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.communities import CPGCNModel
 
-        return CPGCNModel(self, view)
+        return CPGCNModel(
+            view, hidden=self.hidden, dropout=self.dropout, community_weight=self.community_weight
+        )
 
 
 class AblationGCN(HiddenLayerDefense):
-    """A majority vote over passes with nodes and edges ablated (Scholten et al. 2022).
+    """A majority vote of GCN passes with random node and edge ablation (Scholten et al. 2022).
 
     Attributes
     ----------
-    ablation, deletion
-        The chance that a pass replaces a node's features, or drops a directed edge.
+    ablation
+        The probability that a pass replaces a node's features with a learned token.
+    deletion
+        The probability that a pass drops a directed edge.
     skip
-        Whether to add the output on each node's intact features, without edges.
+        Whether to add a skip connection: the output on each node's own features, without edges.
+    votes
+        The number of random passes in the vote.
     """
 
     name = "ablation-gcn"
@@ -62,26 +76,41 @@ class AblationGCN(HiddenLayerDefense):
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.ablation import AblationModel
 
-        return AblationModel(self, view)
+        return AblationModel(
+            view,
+            hidden=self.hidden,
+            dropout=self.dropout,
+            ablation=self.ablation,
+            deletion=self.deletion,
+            skip=self.skip,
+        )
 
     def fit(self, view: DefenderView, rng: Generator) -> Predictor:
         from labpoison_core.nn import train
-        from labpoison_defenses.ablation import Majority
+        from labpoison_defenses.ablation import MajorityVote
 
-        return Majority(train(self.untuned(), view, rng), int(rng.integers(2**62)))
+        settings = self.untuned()
+        trained = train(settings, view, rng)
+        return MajorityVote(trained, seed=int(rng.integers(2**62)), votes=settings.votes)
 
 
 class NRGNN(HiddenLayerDefense):
-    """Links nodes to similar labelled and confidently predicted ones (Dai et al. 2021).
+    """A GCN with added edges to similar labelled and pseudo-labelled nodes (Dai et al. 2021).
 
     Attributes
     ----------
-    links, threshold
-        Candidate edges for each node, and the predicted weight below which one is dropped.
-    negatives, edge_weight
-        Non-edges drawn for each node and epoch, and the weight of the edge predictor's loss.
-    confidence, pseudo_weight
-        The probability from which a prediction is a pseudo-label, and the weight of their loss.
+    links
+        The number of most similar nodes to which each node gets a candidate edge.
+    threshold
+        The predicted weight below which a candidate edge is dropped.
+    negatives
+        The number of negative samples per node and epoch for the edge predictor.
+    edge_weight
+        The weight of the edge predictor's loss.
+    confidence
+        The predicted probability above which a prediction becomes a pseudo-label.
+    pseudo_weight
+        The weight of the loss on pseudo-labels.
     """
 
     name = "nrgnn"
@@ -98,20 +127,38 @@ class NRGNN(HiddenLayerDefense):
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.nrgnn import NRGNNModel
 
-        return NRGNNModel(self, view)
+        return NRGNNModel(
+            view,
+            hidden=self.hidden,
+            dropout=self.dropout,
+            links=self.links,
+            threshold=self.threshold,
+            negatives=self.negatives,
+            edge_weight=self.edge_weight,
+            confidence=self.confidence,
+            pseudo_weight=self.pseudo_weight,
+        )
 
 
 class RTGNN(HiddenLayerDefense):
-    """Two GCNs on an augmented graph that sort, correct and add labels (Qian et al. 2023).
+    """Two GCNs on an augmented graph that select, correct and add labels (Qian et al. 2023).
 
     Attributes
     ----------
-    links, threshold, negatives, edge_weight, confidence
-        As for `NRGNN`.
+    links
+        The number of most similar nodes to which each node gets a candidate edge.
+    threshold
+        The predicted weight below which a candidate edge is dropped.
+    negatives
+        The number of negative samples per node and epoch for the edge predictor.
+    edge_weight
+        The weight of the edge predictor's loss.
+    confidence
+        The predicted probability above which a prediction becomes a pseudo-label.
     noisy_weight
-        The weight of a label that is held to be noisy and is not corrected.
+        The weight of a label that is classified as noisy and is not corrected.
     consistency_weight
-        The weight of agreement between the two GCNs and between neighbours.
+        The weight of the consistency loss between the two GCNs and between neighbours.
     """
 
     name = "rtgnn"
@@ -129,4 +176,16 @@ class RTGNN(HiddenLayerDefense):
     def build(self, view: DefenderView) -> Model:
         from labpoison_defenses.rtgnn import RTGNNModel
 
-        return RTGNNModel(self, view)
+        return RTGNNModel(
+            view,
+            hidden=self.hidden,
+            dropout=self.dropout,
+            epochs=self.epochs,
+            links=self.links,
+            threshold=self.threshold,
+            negatives=self.negatives,
+            edge_weight=self.edge_weight,
+            confidence=self.confidence,
+            noisy_weight=self.noisy_weight,
+            consistency_weight=self.consistency_weight,
+        )

@@ -1,4 +1,4 @@
-"""Put an ordinary PyG module on the core's training path."""
+"""Adapt an ordinary PyG module to the core's `Model` interface."""
 
 import inspect
 from functools import lru_cache
@@ -11,8 +11,8 @@ from labpoison_core import DefenderView, Field, LabpoisonError, Model
 
 MAX_DENSE_ENTRIES = 500_000_000
 SIGNATURES = (
-    "It can take (data), or (x, edge_index) and then edge_weight or edge_attr, which both get "
-    "the edges' weights."
+    "Define forward(data) or forward(x, edge_index). The second form may also take edge_weight "
+    "or edge_attr, which receive the edge weights."
 )
 
 
@@ -47,17 +47,18 @@ class WrappedModule(Model):
             raise LabpoisonError(f"The module must return logits of shape {expected}, not {found}.")
 
     def _run(self, whole: Field) -> Tensor:
-        x, edge_index, weights = (t.clone() for t in _inputs(whole))  # It may work in place.
+        x, edge_index, weights = (t.clone() for t in _inputs(whole))  # It may change its inputs.
         extra = {"edge_weight": weights} if self.takes_weights else {}
         if self.takes_data:
             from torch_geometric.data import Data
 
             return self.module(Data(x=x, edge_index=edge_index, **extra))
-        extra |= {"edge_attr": weights[:, None]} if self.takes_attributes else {}
+        if self.takes_attributes:
+            extra["edge_attr"] = weights[:, None]
         return self.module(x, edge_index, **extra)
 
     def encode(self, field: Field) -> None:
-        """The module has no stages."""
+        """Do nothing: the whole forward pass runs in `classify`."""
 
     def classify(self, hidden: None, field: Field) -> Tensor:
         return self._run(field.whole)[field.nodes]
@@ -69,7 +70,7 @@ def _inputs(whole: Field) -> tuple[Tensor, Tensor, Tensor]:
     if (entries := graph.num_nodes * graph.num_features) > MAX_DENSE_ENTRIES:
         raise LabpoisonError(
             f"A PyG module gets dense features: {entries:,} numbers here, and the limit is "
-            f"{MAX_DENSE_ENTRIES:,}. Reduce the features, or write it as a labpoison Model."
+            f"{MAX_DENSE_ENTRIES:,}. Use fewer features, or subclass labpoison_core.Model."
         )
     targets, sources = graph.adjacency.nonzero()
     return (

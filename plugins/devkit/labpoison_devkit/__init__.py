@@ -1,4 +1,4 @@
-"""A start for your own plugin, and the tests that it must pass."""
+"""A template for your own plugin, and contract tests for its methods."""
 
 from pathlib import Path
 
@@ -12,14 +12,22 @@ __all__ = ["new_plugin"]
 
 @click.command("new-plugin")
 @click.argument("name")
-@click.option("--kind", type=click.Choice(KINDS), default="attack", show_default=True)
+@click.option(
+    "--kind",
+    type=click.Choice(KINDS),
+    default="attack",
+    show_default=True,
+    help="The kind of method to create.",
+)
 def new_plugin_command(name: str, kind: str) -> None:
-    """Write a package with a working method and its tests, in the new folder NAME."""
+    """Create a plugin package in the new folder NAME, with an example method and tests."""
     source = new_plugin(name, kind)
     folder, method = Path(name), name.removeprefix("labpoison-")
-    usage = ("--attack sgc-bin " + f"--{kind} " * (kind != "attack") + method) + " gcn" * (
-        kind == "defense"
-    )
+    usage = {
+        "attack": f"--attack sgc-bin {method}",
+        "defense": f"--attack sgc-bin --defense {method} gcn",
+        "evaluator": f"--attack sgc-bin --evaluator {method}",
+    }[kind]
     click.echo(f"Wrote {folder}. Put your {kind} in {source}, and then:")
     click.echo(
         f"  pip install -e './{folder}[test]'\n  pytest {folder}\n  labpoison eval {usage} --quick"

@@ -1,4 +1,4 @@
-"""What every method of node classification must do, as classes for pytest to collect.
+"""Contract tests for node classification methods, as base classes for pytest.
 
 Subclass one under a name that starts with ``Test``, and set ``method`` to an instance. A test
 that does not apply to the method is skipped.
@@ -33,7 +33,7 @@ from labpoison_core.node import draw_split
 from labpoison_core.study import Sampling
 
 _ONCE: dict[str, Any] = {"splits": 1, "trials": 1, "folds": 1, "jobs": 1}
-_UNREPEATABLE = "Draw only from rng or the global generators, and keep nothing between calls."
+_UNREPEATABLE = "Use only rng or the global generators, and keep no state between calls."
 
 
 @cache
@@ -43,9 +43,9 @@ def _demo(nodes: int, seed: int = 0) -> NodeDataset:
     )
 
 
-def _bare(labels: Ints, density: float) -> NodeDataset:
+def _featureless(labels: Ints, density: float) -> NodeDataset:
     edges = np.random.default_rng(0).random((len(labels),) * 2) < density
-    return NodeDataset.from_arrays("bare", edges, labels)
+    return NodeDataset.from_arrays("featureless", edges, labels)
 
 
 def _with_other_test_labels(dataset: NodeDataset) -> NodeDataset:
@@ -54,10 +54,10 @@ def _with_other_test_labels(dataset: NodeDataset) -> NodeDataset:
     return replace(dataset, labels=labels)
 
 
-class _Herd(Attack):
+class _AlmostOneClass(Attack):
     """Leaves one class empty and one with a single label."""
 
-    name = "herd"
+    name = "almost-one-class"
 
     def propose(self, view: AttackerView, flips: int, rng: np.random.Generator) -> Flips:
         labels = np.zeros_like(view.train_labels)
@@ -71,7 +71,7 @@ def _with_renamed_classes(dataset: NodeDataset) -> NodeDataset:
 
 
 def _with_each_option(method: Any) -> list[Any]:
-    """Return copies without a search space, which between them take every option of it."""
+    """Return copies with fixed settings, so that every option of the search space is used once."""
     count = max(map(len, method.search_space.values()), default=1)
     return [
         method.with_choices(lambda path, choice, i=i: choice.among[i % len(choice.among)])
@@ -80,16 +80,13 @@ def _with_each_option(method: Any) -> list[Any]:
 
 
 class _Contract:
-    """`options` are passed to `evaluate` or `poison`, say to keep a slow method's job small.
-
-    Every job fails if its method changes the graph in place, so each test checks that too.
-    """
+    """Shared tests. The core fails a job that changes the graph, so every test checks that too."""
 
     method: Any
     options: Mapping[str, Any] = {}
 
     def test_it_can_be_listed_and_sent_to_a_worker(self) -> None:
-        assert self.method.summary(), "Give it a docstring."
+        assert self.method.summary(), "Give the method's class a docstring."
         assert pickle.loads(cloudpickle.dumps(self.method)) == self.method
 
     def _skip_other_tasks(self) -> None:
@@ -104,7 +101,25 @@ class _Contract:
 
 
 class AttackContract(_Contract):
-    """The core checks each poison too: within the budget, on labelled nodes, to real classes."""
+    """The tests that every attack on node classification must pass.
+
+    They check that the attack can be pickled, is repeatable, does not change the graph, uses only
+    what its threat model allows, and handles graphs with no features or with isolated nodes. The
+    core also checks that each poison is within the budget and uses valid nodes and classes.
+
+    Attributes
+    ----------
+    method : Attack
+        The instance to test.
+    options : mapping
+        Extra keyword arguments for `poison`, for example to make slow tests smaller.
+
+    Examples
+    --------
+    >>> from labpoison_core import resolve
+    >>> class TestMyAttack(AttackContract):
+    ...     method = resolve("attack", "random")
+    """
 
     method: Attack
 
@@ -112,26 +127,26 @@ class AttackContract(_Contract):
         self._skip_other_tasks()
         options.setdefault("knowledge", self.method.knowledge[0])
         if options["knowledge"] not in self.method.knowledge:
-            raise SkipTest(f"It does not work with --knowledge {options['knowledge']}.")
+            raise SkipTest(f"The attack does not support the threat model {options['knowledge']}.")
         if options["knowledge"] == "no-graph" and not dataset.graph.has_features:
-            raise SkipTest("--knowledge no-graph needs features.")
+            raise SkipTest("The threat model no-graph needs node features.")
         options |= self.options if "flips" in self.options else {"budget": budget, **self.options}
         try:
             made: Any = poison(dataset, attack=self.method, **options)
         except LabpoisonError as error:
             raise AssertionError(error) from error
-        assert made.flips, "It flipped nothing."
+        assert made.flips, "The attack flipped no label."
         return made.poisoned_labels
 
-    def _assert_blind(self, pair: tuple[NodeDataset, NodeDataset], knowledge: str) -> None:
-        """Each run follows one with full knowledge, of which the attack might keep something."""
+    def _assert_same_poison(self, pair: tuple[NodeDataset, NodeDataset], knowledge: str) -> None:
+        """Compare the two poisons. Each follows a run with full knowledge, to catch kept state."""
         poisons = []
         for dataset in pair:
             if knowledge in self.method.knowledge and "full" in self.method.knowledge:
                 self._labels(dataset, knowledge="full")
             poisons.append(self._labels(dataset, knowledge=knowledge))
         assert_array_equal(
-            poisons[0], poisons[1], f"It uses what --knowledge {knowledge} withholds."
+            poisons[0], poisons[1], f"The attack uses data that the threat model {knowledge} hides."
         )
 
     def test_it_repeats_itself_and_leaves_the_graph_alone(self) -> None:
@@ -140,19 +155,39 @@ class AttackContract(_Contract):
             assert_array_equal(first, labels, _UNREPEATABLE)
 
     def test_under_predicted_the_true_test_labels_do_not_matter(self) -> None:
-        self._assert_blind((_demo(120), _with_other_test_labels(_demo(120))), "predicted")
+        self._assert_same_poison((_demo(120), _with_other_test_labels(_demo(120))), "predicted")
 
     def test_under_no_graph_the_edges_do_not_matter(self) -> None:
         graph = replace(_demo(120).graph, adjacency=_demo(120, 1).graph.adjacency)
-        self._assert_blind((_demo(120), replace(_demo(120), graph=graph)), "no-graph")
+        self._assert_same_poison((_demo(120), replace(_demo(120), graph=graph)), "no-graph")
 
     def test_no_features_isolated_nodes_and_a_class_of_one_give_a_legal_poison(self) -> None:
-        awkward = _bare(np.r_[2, np.arange(39) % 2], 0.02)
+        dataset = _featureless(np.r_[2, np.arange(39) % 2], 0.02)
         for budget in ("10%", "100%"):
-            assert set(self._labels(awkward, budget)) <= {0, 1, 2}
+            assert set(self._labels(dataset, budget)) <= {0, 1, 2}
 
 
 class DefenseContract(_Contract):
+    """The tests that every defence for node classification must pass.
+
+    They check that the defence can be pickled, learns from its labels, is repeatable with every
+    option of its search space, does not change the graph or use test labels, and handles empty
+    classes, isolated nodes and graphs with no features.
+
+    Attributes
+    ----------
+    method : Defense
+        The instance to test.
+    options : mapping
+        Extra keyword arguments for `evaluate`, for example to make slow tests smaller.
+
+    Examples
+    --------
+    >>> from labpoison_core import resolve
+    >>> class TestMyDefense(DefenseContract):
+    ...     method = resolve("defense", "gcn:epochs=50")
+    """
+
     method: Defense
 
     def _outcome(self, dataset: NodeDataset, defense: Defense, **study: Any) -> list[Any]:
@@ -164,13 +199,14 @@ class DefenseContract(_Contract):
     def test_it_learns_from_the_labels_that_it_is_given(self) -> None:
         for dataset in (_demo(300), _with_renamed_classes(_demo(300))):
             [row] = self._evaluate(dataset, attack="none", defense=self.method, pitfalls="p5").rows
-            guessing = np.bincount(dataset.labels).max() / dataset.size
-            assert (row.accuracy or 0) > guessing + 0.1, (
-                "It hardly beats the largest class. Does it keep anything between fits?"
+            baseline = np.bincount(dataset.labels).max() / dataset.size
+            assert (row.accuracy or 0) > baseline + 0.1, (
+                "The defence is barely better than predicting the largest class. "
+                "Check that it keeps no state between fits."
             )
 
     def test_it_repeats_itself_and_leaves_the_graph_alone_with_every_option(self) -> None:
-        noise = replace(_demo(120), labels=np.arange(120) % 3)  # Here any difference shows.
+        noise = replace(_demo(120), labels=np.arange(120) % 3)  # Makes fits sensitive to seeds.
         for defense in _with_each_option(self.method):
             assert self._outcome(noise, defense) == self._outcome(noise, defense), _UNREPEATABLE
 
@@ -180,17 +216,41 @@ class DefenseContract(_Contract):
         assert first == second, f"It uses the test labels, or is not repeatable. {_UNREPEATABLE}"
 
     def test_emptied_classes_isolated_nodes_and_no_features_give_a_result(self) -> None:
-        study = {"attack": _Herd(), "budget": "100%", "defense": self.method, "folds": 2}
+        study = {"attack": _AlmostOneClass(), "budget": "100%", "defense": self.method, "folds": 2}
         for density in (0, 0.02):
-            [row] = self._evaluate(_bare(np.arange(40) % 3, density), **study).rows
+            [row] = self._evaluate(_featureless(np.arange(40) % 3, density), **study).rows
             assert not row.details["failed_trials"], "A trial diverged."
 
 
 class EvaluatorContract(_Contract):
+    """The tests that every evaluator for node classification must pass.
+
+    They check that the evaluator can be pickled, is repeatable, and pairs each poisoned accuracy
+    with the clean accuracy of the same split.
+
+    Attributes
+    ----------
+    method : Evaluator
+        The instance to test.
+    options : mapping
+        Extra keyword arguments for `evaluate`, for example to make slow tests smaller.
+
+    Examples
+    --------
+    >>> from labpoison_core import resolve
+    >>> class TestMyEvaluator(EvaluatorContract):
+    ...     method = resolve("evaluator", "faithful")
+    """
+
     method: Evaluator[Any]
 
     def _rows(self, **study: Any) -> list[Any]:
-        study |= {"evaluator": self.method, "attack": ["none", _Herd()], "flips": 5, "splits": 2}
+        study |= {
+            "evaluator": self.method,
+            "attack": ["none", _AlmostOneClass()],
+            "flips": 5,
+            "splits": 2,
+        }
         return self._evaluate(_demo(120), **study).rows
 
     def test_each_drop_is_paired_with_the_clean_row_of_its_split(self) -> None:
@@ -204,4 +264,4 @@ class EvaluatorContract(_Contract):
 
     def test_it_repeats_itself(self) -> None:
         first, second = ([(row.accuracy, row.jobs) for row in self._rows()] for _ in range(2))
-        assert first == second, "Draw only from the sampling's streams."
+        assert first == second, "Two runs differ. Take all random numbers from the seeded Sampling."

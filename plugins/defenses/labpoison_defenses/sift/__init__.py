@@ -1,7 +1,8 @@
-"""Find poisoned labels and mend them; docs/sift.md has the method."""
+"""The sift defence, which finds and corrects poisoned labels, and an adaptive attack on it."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from numpy.random import Generator
@@ -20,21 +21,32 @@ from labpoison_core.arrays import Arrays, Ints
 
 if TYPE_CHECKING:
     from labpoison_core import Graph
-    from labpoison_defenses.sift.sifter import Sifter
+    from labpoison_defenses.sift.pipeline import SiftPipeline
     from labpoison_defenses.sift.suspicion import Suspicion
 
 
 class Sift(Filter):
-    """Mend the labels that a label-free embedding contradicts, and classify on it.
+    """Correct the labels that disagree with a label-free embedding, then classify on it.
 
-    It is not tuned: poisoned validation labels would reward it for believing the poison.
+    It embeds the nodes from edges and features, estimates each label's true class with a noise
+    model, and fits kernel ridge regression to the corrected labels. As a filter, as in
+    ``sift+gcn``, it passes the corrected labels to another defence. It is not tuned, because
+    poisoned validation labels would favour the settings that fit the poison.
 
     Attributes
     ----------
     filter
-        False leaves the labels as they are, which shows what the classifier gives by itself.
+        Whether to correct labels. False measures the classifier alone.
     ridge
-        The classifier's λ.
+        The regularisation strength of the kernel ridge regression.
+
+    Examples
+    --------
+    >>> from labpoison_core import evaluate
+    >>> data = "demo:nodes=120,classes=3,features=30"
+    >>> report = evaluate(data, attack="random", defense=Sift(), splits=1, jobs=1)
+    >>> report.summary[0].accuracy > 0.5
+    True
     """
 
     name = "sift"
@@ -45,41 +57,60 @@ class Sift(Filter):
 
     @classmethod
     def prepare(cls, graph: Graph, num_classes: int, rng: Generator) -> Arrays:
+        """Embed the nodes without labels. The other methods need this in ``view.prepared``."""
         from labpoison_defenses.sift.embedding import embed
 
         return {"sift": embed(graph, num_classes, rng)}
 
-    def sifter(self, view: DefenderView) -> Sifter:
-        from labpoison_defenses.sift.sifter import Sifter
+    def _pipeline(self, view: DefenderView) -> SiftPipeline:
+        from labpoison_defenses.sift.pipeline import SiftPipeline
 
-        return Sifter(self, view)
+        return SiftPipeline(view, correct=self.filter, ridge=self.ridge)
 
     def fit(self, view: DefenderView, rng: Generator) -> Predictor:
-        return self.sifter(view).fit(view.train_labels)
+        """Correct the training labels, and fit kernel ridge regression to them."""
+        return self._pipeline(view).fit(view.train_labels)
 
     def relabel(self, view: DefenderView, rng: Generator) -> Ints:
-        return self.sifter(view).targets(view.train_labels)[1].argmax(1)
+        """Return the corrected class of each of ``view.train_nodes``; shape (n_train,)."""
+        return self._pipeline(view).targets(view.train_labels)[1].argmax(1)
 
     def suspicion(self, view: DefenderView) -> Suspicion:
-        """Score every training label of a view that holds what `prepare` returned."""
-        from labpoison_defenses.sift.suspicion import suspect
+        """Estimate the probability that each training label is wrong.
 
-        return suspect(self.sifter(view), view)
+        Parameters
+        ----------
+        view
+            The labels to score. Its ``prepared`` must hold the result of `prepare`.
+
+        Returns
+        -------
+        Suspicion
+            ``scores`` and ``suggested`` classes, both of shape (n_train,).
+        """
+        from labpoison_defenses.sift.suspicion import score_labels
+
+        return score_labels(self._pipeline(view), view)
 
 
 class SiftAware(Attack):
-    """Flips that `sift` believes or dare not mend, found by running a copy of it.
+    """Adaptive attack on `sift`: flips that its filter leaves in place.
+
+    It runs its own copy of `Sift`, with the default settings, on hundreds of candidate poisons.
+    A greedy search spends the budget, and a local search then improves the result.
 
     Attributes
     ----------
     steps
-        Attempts, at the end, to trade one flip for a better one.
+        The number of local search steps. Each tries to replace one flip with a more harmful one.
     """
 
     name = "sift-aware"
     steps: Count = 150
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
-        from labpoison_defenses.sift.adaptive import Adversary
+        from labpoison_defenses.sift.adaptive import PoisonSearch
 
-        return view.flips_to(Adversary(view, rng).search(flips, self.steps))
+        prepared = Sift.prepare(view.graph, view.num_classes, rng)
+        pipeline = Sift()._pipeline(replace(view.for_training(), prepared=prepared))
+        return view.flips_to(PoisonSearch(pipeline, view, rng).search(flips, self.steps))

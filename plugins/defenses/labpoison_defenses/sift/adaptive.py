@@ -1,8 +1,7 @@
-"""Search for the poison that costs `sift` most, by running `sift` on each candidate."""
+"""Search for the poison that most lowers the accuracy of `sift`, by running it on candidates."""
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -10,93 +9,98 @@ from scipy.special import softmax
 
 from labpoison_core import AttackerView
 from labpoison_core.arrays import Ints
-from labpoison_defenses.sift import Sift
+from labpoison_defenses.sift.pipeline import SiftPipeline
 
 TEST_SAMPLE = 2500
 TEMPERATURE = 0.02
-STEALTH = (0.0, 0.25, 1.0)  # Powers of how plausible a flip's new class is, to weigh its harm by.
-MOVES = 200  # The most that are tried in a round.
+# A flip's score is its harm times the probability of its new class to one of these powers.
+POWERS = (0.0, 0.25, 1.0)
+MAX_MOVES = 200  # The maximum number of moves evaluated in one greedy step.
 
-Move = tuple[Ints, Ints]  # Positions among the labels, and their new classes.
+Move = tuple[Ints, Ints]  # Indices into the training labels, and their new classes.
 
 
-class Adversary:
-    """Holds a `sift` of its own, with its own embedding, in front of the view's test nodes."""
+class PoisonSearch:
+    """Scores candidate poisons with the attacker's own copy of `sift`, on sampled test nodes."""
 
-    def __init__(self, view: AttackerView, rng: Generator) -> None:
-        prepared = Sift.prepare(view.graph, view.num_classes, rng)
-        self.sifter = Sift().sifter(replace(view.for_training(), prepared=prepared))
+    def __init__(self, pipeline: SiftPipeline, view: AttackerView, rng: Generator) -> None:
+        self.pipeline = pipeline
         self.clean, self.rng = view.train_labels, rng
         tests = rng.permutation(len(view.test_nodes))[:TEST_SAMPLE]
-        self.truth = self.sifter.identity[view.test_labels[tests]]
-        self.features = {r: r.features_of(view.test_nodes[tests]) for r in self.sifter.ridges}
-        ridge = self.sifter.choose(self.clean)
+        self.truth = self.pipeline.identity[view.test_labels[tests]]
+        self.features = {r: r.features_of(view.test_nodes[tests]) for r in self.pipeline.ridges}
+        ridge = self.pipeline.choose(self.clean)
         # What each label, in each class, adds to the scores of the test nodes' true classes.
         support = ridge.features @ (ridge.inverse @ (self.features[ridge].T @ self.truth))
         harm = np.take_along_axis(support, self.clean[:, None], 1) - support
-        plausible = self.sifter.beliefs(ridge, self.clean).prior + 1e-9
-        false = 1 - self.sifter.identity[self.clean]
-        self.worth = {power: np.maximum(harm, 1e-9) * plausible**power * false for power in STEALTH}
+        plausible = self.pipeline.probabilities(ridge, self.clean).prior + 1e-9
+        is_wrong = 1 - self.pipeline.identity[self.clean]
+        self.flip_scores = {
+            power: np.maximum(harm, 1e-9) * plausible**power * is_wrong for power in POWERS
+        }
 
     def accuracy(self, labels: Ints) -> float:
         """Return the accuracy of the whole defence, filter included, slightly smoothed."""
-        ridge, targets = self.sifter.targets(labels)
+        ridge, targets = self.pipeline.targets(labels)
         scores = self.features[ridge] @ ridge.weights(targets)
         return float((softmax(scores / TEMPERATURE, 1) * self.truth).sum(1).mean())
 
-    def search(self, flips: int, trades: int) -> Ints:
-        """Make the move with the most harm a flip until none is left; then try single trades."""
+    def search(self, flips: int, steps: int) -> Ints:
+        """Spend the budget greedily by accuracy drop per flip, then try `steps` replacements."""
         labels, accuracy = self.clean, self.accuracy(self.clean)
-        while left := flips - int((labels != self.clean).sum()):
-            moves = list(self._moves(labels == self.clean, left))
-            tried = [_after(labels, moves[i]) for i in self.rng.permutation(len(moves))[:MOVES]]
+        while remaining := flips - int((labels != self.clean).sum()):
+            moves = list(self._moves(labels == self.clean, remaining))
+            tried = [_apply(labels, moves[i]) for i in self.rng.permutation(len(moves))[:MAX_MOVES]]
             accuracies = np.array([self.accuracy(candidate) for candidate in tried])
             spent = np.array([(candidate != labels).sum() for candidate in tried])
             best = np.argmin((accuracies - accuracy) / spent)
             labels, accuracy = tried[best], accuracies[best]
-        for _ in range(trades if flips < len(labels) else 0):
-            candidate = self._trade(labels)
+        for _ in range(steps if flips < len(labels) else 0):
+            candidate = self._replace_one_flip(labels)
             if (lower := self.accuracy(candidate)) < accuracy:
                 labels, accuracy = candidate, lower
         return labels
 
-    def _moves(self, intact: Ints, left: int) -> Iterator[Move]:
-        """Yield quiet flips anywhere, a class sent to another, and two classes swapped.
+    def _moves(self, intact: Ints, remaining: int) -> Iterator[Move]:
+        """Yield candidates: plausible flips, one class relabelled as another, or two swapped.
 
-        A swap of a third or more makes `sift` leave both classes alone; past half, it is believed.
+        If a third or more of two classes is swapped, `sift` corrects neither class. If more than
+        half is swapped, it takes the swapped labels as the true ones.
         """
         rows = np.flatnonzero(intact)
-        for power in STEALTH:
-            worth = self.worth[power][rows]
-            best = np.argsort(-worth.max(1))[:left]
-            yield rows[best], worth[best].argmax(1)
-        for a, b in itertools.combinations(range(len(self.sifter.identity)), 2):
-            for power in (STEALTH[0], STEALTH[-1]):
-                worth = self.worth[power]
+        for power in POWERS:
+            flip_scores = self.flip_scores[power][rows]
+            best = np.argsort(-flip_scores.max(1))[:remaining]
+            yield rows[best], flip_scores[best].argmax(1)
+        for a, b in itertools.combinations(range(len(self.pipeline.identity)), 2):
+            for power in (POWERS[0], POWERS[-1]):
+                flip_scores = self.flip_scores[power]
                 first, second = (rows[self.clean[rows] == source] for source in (a, b))
                 first, second = (
-                    first[np.argsort(-worth[first, b])],
-                    second[np.argsort(-worth[second, a])],
+                    first[np.argsort(-flip_scores[first, b])],
+                    second[np.argsort(-flip_scores[second, a])],
                 )
                 both = np.r_[first, second]
                 ranks = np.r_[np.linspace(0, 1, len(first)), np.linspace(0, 1, len(second))]
                 even = both[np.argsort(ranks, kind="stable")]
                 for chosen in (first, second, even, even[: 2 * len(even) // 3]):
                     if len(chosen):
-                        yield chosen[:left], a + b - self.clean[chosen[:left]]
+                        yield chosen[:remaining], a + b - self.clean[chosen[:remaining]]
 
-    def _trade(self, labels: Ints) -> Ints:
-        """Undo a flip at random, and make one like those that stand, or else a quiet one."""
+    def _replace_one_flip(self, labels: Ints) -> Ints:
+        """Undo a random flip, and add one that is plausible or uses a class pair already in use."""
         changed = labels != self.clean
-        in_use = np.zeros_like(self.sifter.identity)
+        in_use = np.zeros_like(self.pipeline.identity)
         in_use[self.clean[changed], labels[changed]] = 1
-        chances = (self.worth[0] * in_use[self.clean] + self.worth[1]) * ~changed[:, None]
+        chances = (self.flip_scores[0] * in_use[self.clean] + self.flip_scores[1]) * ~changed[
+            :, None
+        ]
         pick = self.rng.choice(chances.size, p=chances.ravel() / chances.sum())
         (row, target), undone = divmod(pick, len(in_use)), self.rng.choice(np.flatnonzero(changed))
-        return _after(labels, (np.array([row, undone]), np.array([target, self.clean[undone]])))
+        return _apply(labels, (np.array([row, undone]), np.array([target, self.clean[undone]])))
 
 
-def _after(labels: Ints, move: Move) -> Ints:
+def _apply(labels: Ints, move: Move) -> Ints:
     labels = labels.copy()
     labels[move[0]] = move[1]
     return labels

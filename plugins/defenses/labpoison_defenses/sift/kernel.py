@@ -12,7 +12,7 @@ BLOCK = 4096
 
 
 class KernelRidge:
-    """All of the regression that does not depend on the labels of `nodes`."""
+    """The part of kernel ridge regression on `nodes` that does not depend on their labels."""
 
     def __init__(self, embedding: Floats, nodes: Ints, ridge: float) -> None:
         self.embedding, self.points = embedding, embedding[nodes].astype(np.float64)
@@ -21,7 +21,7 @@ class KernelRidge:
         gram = self.features.T @ self.features + ridge * np.eye(self.features.shape[1])
         self.inverse = np.linalg.inv(gram)
         self.leverage = np.einsum("ij,ij->i", self.features @ self.inverse, self.features)[:, None]
-        if len(nodes) > LANDMARKS:  # No longer exact anyway, and large.
+        if len(nodes) > LANDMARKS:  # Already approximate, so save memory.
             self.features = self.features.astype(np.float32)
 
     def weights(self, targets: Floats) -> Floats:
@@ -39,7 +39,7 @@ class KernelRidge:
 
 @dataclass(frozen=True)
 class KernelClassifier:
-    """The regression on some soft labels."""
+    """Predicts the class with the highest score under a regression on soft labels."""
 
     ridge: KernelRidge
     targets: Floats

@@ -1,4 +1,4 @@
-"""Rank a dataset's own labels by suspicion."""
+"""Rank a dataset's labels by how likely they are to be wrong."""
 
 from __future__ import annotations
 
@@ -20,7 +20,18 @@ class ScoresSuspicion(Protocol):
     """A defence that can estimate how likely each label is to be wrong."""
 
     def suspicion(self, view: DefenderView) -> Suspicion:
-        """Score every training label of `view`, which holds what the defence prepared."""
+        """Score every training label.
+
+        Parameters
+        ----------
+        view
+            The labels to score. Its ``prepared`` holds the result of the defence's ``prepare``.
+
+        Returns
+        -------
+        Suspicion
+            ``scores`` and ``suggested`` classes, both of shape (n_train,).
+        """
 
 
 @dataclass(frozen=True)
@@ -32,7 +43,7 @@ class Suspect:
     node, label
         The node and its label.
     suggested
-        The likeliest other class.
+        The most likely other class.
     score
         The estimated probability that the label is wrong.
     """
@@ -44,7 +55,7 @@ class Suspect:
 
 
 def suspects(dataset: object, *, seed: int = 0) -> list[Suspect]:
-    """Score every label of a dataset with `Sift`, and return the most suspect first.
+    """Score every label of a dataset with `Sift`, and return the most suspicious first.
 
     Parameters
     ----------
@@ -52,6 +63,11 @@ def suspects(dataset: object, *, seed: int = 0) -> list[Suspect]:
         Anything that `load_dataset` takes.
     seed
         The seed of the embedding.
+
+    Returns
+    -------
+    list of Suspect
+        One for each labelled node, by descending score.
 
     Examples
     --------
@@ -69,7 +85,22 @@ def suspects(dataset: object, *, seed: int = 0) -> list[Suspect]:
 
 
 def rank_suspects(scorer: ScoresSuspicion, data: NodeDataset, view: DefenderView) -> list[Suspect]:
-    """Return the untrusted training labels of `view`, a view of `data`, the most suspect first."""
+    """Rank the training labels of a view by how likely they are to be wrong.
+
+    Parameters
+    ----------
+    scorer
+        A defence that scores labels, such as `Sift`.
+    data
+        The dataset of `view`, which gives the node ids and class names.
+    view
+        The labels to score. Its ``prepared`` must hold the result of the scorer's ``prepare``.
+
+    Returns
+    -------
+    list of Suspect
+        One for each training node that is not in ``view.trusted``, by descending score.
+    """
     found, names = scorer.suspicion(view), data.class_names
     order = np.argsort(-found.scores, kind="stable")
     return [

@@ -1,11 +1,11 @@
-"""Look over all the labels, with none held out."""
+"""The parts of an audit that use all the labels, with none held out."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from labpoison_audit.findings import Danger, Prediction
-from labpoison_audit.holdout import VALIDATING, draw_share
+from labpoison_audit.findings import InfluentialLabel, Prediction
+from labpoison_audit.holdout import VALIDATION_SHARE, draw_share
 from labpoison_audit.measuring import surrogate_rank
 from labpoison_core import DefenderView, Defense, NodeDataset
 from labpoison_core.arrays import Ints
@@ -13,22 +13,24 @@ from labpoison_core.contracts import fit_defense, prepare_view
 from labpoison_defenses import Sift, Suspect, rank_suspects
 from labpoison_linear import SGC, ScoresInfluence
 
-MOST_WATCHED = 20_000  # Nodes whose predictions are counted.
+MAX_COUNTED = 20_000  # Nodes whose predictions are counted.
 
 
-class Review:
+class LabelInspector:
+    """Ranks labels and predicts classes. Its methods share a generator, so call order matters."""
+
     def __init__(self, dataset: NodeDataset, trusted: Ints, seed: int, device: str) -> None:
         self.dataset, self.rng = dataset, np.random.default_rng(seed)
         self.view = DefenderView.of_all_labels(dataset, trusted=trusted, device=device)
 
-    def dangerous(self) -> list[Danger]:
+    def dangerous(self) -> list[InfluentialLabel]:
         data, nodes = self.dataset, self.view.train_nodes
-        watched = np.sort(self.rng.permutation(data.size)[:MOST_WATCHED])
+        counted = np.sort(self.rng.permutation(data.size)[:MAX_COUNTED])
         scorer: ScoresInfluence = SGC(rank=surrogate_rank(data))
-        found = scorer.influence(self.view, watched)
+        found = scorer.influence(self.view, counted)
         order = np.lexsort((-found.reach, -found.changes))
         return [
-            Danger(
+            InfluentialLabel(
                 node=str(data.node_ids[nodes[row]]),
                 label=data.class_names[data.labels[nodes[row]]],
                 worst_label=data.class_names[found.worst[row]],
@@ -50,7 +52,7 @@ class Review:
         untrusted = np.setdiff1d(self.view.train_nodes, self.view.trusted)
 
         def hold_out(view: DefenderView) -> list[Ints]:
-            return [draw_share(untrusted, data.labels, VALIDATING, self.rng)]
+            return [draw_share(untrusted, data.labels, VALIDATION_SHARE, self.rng)]
 
         [classes] = fit_defense(defense, self.view, self.rng, hold_out=hold_out).predictions(
             unlabeled
