@@ -27,7 +27,7 @@ def _api(module: str, level: str = "2") -> Iterator[str]:
 
 
 def _commands() -> Iterator[str]:
-    commands = main.commands | {command.name: command for command in registry().commands}
+    commands = dict(main.commands) | {command.name: command for command in registry().commands}
     for name, command in sorted(commands.items()):
         context = click.Context(command, info_name=f"labpoison {name}", terminal_width=88)
         yield f"## {name}\n\n```text\n{command.get_help(context)}\n```"

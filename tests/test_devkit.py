@@ -9,7 +9,16 @@ from unittest import SkipTest
 import numpy as np
 import pytest
 
-from labpoison_core import Attack, Defense, Flips, LabpoisonError, Predictions, resolve, tuned
+from labpoison_core import (
+    Attack,
+    Defense,
+    Filter,
+    Flips,
+    LabpoisonError,
+    Predictions,
+    resolve,
+    tuned,
+)
 from labpoison_devkit import new_plugin
 from labpoison_devkit.scaffold import KINDS
 from labpoison_devkit.suite import AttackContract, DefenseContract, EvaluatorContract
@@ -128,3 +137,15 @@ def test_the_suite_skips_what_it_cannot_check():
         kind = "attack" if contract is AttackContract else "defense"
         failed, skipped = verdicts(contract, resolve(kind, name))
         assert (failed, len(skipped.split())) == ("", 4)
+
+
+def test_a_filter_without_a_classifier_passes():
+    class Unchanged(Filter):
+        """Changes no label."""
+
+        name = "unchanged"
+
+        def relabel(self, view, rng):
+            return view.train_labels
+
+    assert verdicts(DefenseContract, Unchanged()) == ("", "")

@@ -192,3 +192,20 @@ def test_tables_print_in_any_encoding(encoding, monkeypatch):
     )
     printed = subprocess.check_output([sys.executable, "-c", script]).decode(encoding)
     assert printed.split()[2:] == ["\\u732b", "±" if encoding == "cp1252" else "+-", "1"]
+
+
+def test_the_callers_default_dtype_reaches_no_job(small):
+    expected = untimed(evaluate(small, attack="none", **BRIEF))
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert untimed(evaluate(small, attack="none", **BRIEF)) == expected
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_an_error_names_the_line_of_the_users_code(small, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("slips.py").write_text(PLUGIN.replace("sys.exit()", "view.train_labels[999]"))
+    [row] = evaluate(small, attack="none", defense="quits", plugin="slips.py", **ONCE).rows
+    assert row.error.endswith("(slips.py, line 21, in fit)")

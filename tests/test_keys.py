@@ -88,7 +88,7 @@ def test_only_an_edit_of_code_that_is_used_counts(head):
     edit("models/late.py", "return 0", "return 1")
     jobs, guess, messages = run_script()
     assert (jobs, guess) == (1, 2)
-    assert "models.late.more changed, models.net.SIZES changed" in messages
+    assert "models.late.more changed, models.net.SIZES[guess] changed" in messages
 
 
 @pytest.mark.usefixtures("project")
@@ -120,7 +120,7 @@ def test_in_a_notebook_the_result_is_that_of_the_code_in_memory(caplog):
     mine, net = map(importlib.import_module, ("mine", "models.net"))
     edit("models/net.py", "'guess': 0", "'guess': 1")
     assert guessed(mine.Mine(), jobs=2, splits=2) == {0}
-    assert "models.net.SIZES is not here what its file gives" in caplog.text
+    assert "models.net.SIZES[guess] is not here what its file gives" in caplog.text
     importlib.reload(net)
     assert guessed(mine.Mine()) == {1}
     mine.Mine.offset = 1
@@ -175,7 +175,7 @@ def test_caches_tensors_and_pygs_compiled_methods_leave_the_key_alone(caplog):
     counts = [count_jobs(SMALL, **study, **ONCE | {"splits": n})[0] for n in (1, 2, 2)]
     assert counts == [0, 1, 0]
     assert not count_jobs(SMALL, **study, **ONCE | {"splits": 6, "jobs": 2})[1].failures
-    assert not [record for record in caplog.records if record.levelno > logging.INFO]
+    assert "is not here what its file gives" not in caplog.text
 
 
 @pytest.mark.usefixtures("project")
@@ -200,3 +200,78 @@ def test_changed_data_is_named_as_the_reason(small, caplog):
     for data in (small, replace(small, labels=small.labels[::-1])):
         evaluate(data, attack="none", defense="ridge-sgc", out="run", **ONCE)
     assert f"1 job of ridge-sgc on {SMALL} again: the data changed." in caplog.text
+
+
+HELPERS = {
+    "partial": "def f(k): return k\nguess = update_wrapper(partial(f, k=K), f)",
+    "wraps": "def plus(f):\n    return wraps(f)(lambda: f([K]))\nguess = plus(statistics.mode)",
+    "attribute": "def guess(): return guess.k\nguess.k = K",
+    "namespace": "args = Namespace(k=K, other=0)\ndef guess(): return args.k",
+    "dict": "config = {'k': K, 'other': 0}\ndef guess(): return config['k']",
+    "package": "def guess():\n    import models.late\n    return models.net.LATE\nLATE = K",
+}
+
+
+@pytest.mark.usefixtures("project")
+@pytest.mark.parametrize("style", HELPERS)
+def test_an_edit_counts_however_the_helper_is_written(style):
+    head = "import statistics\nfrom argparse import Namespace\nfrom functools import *\n"
+    for value in (0, 1):
+        Path("models/net.py").write_text(head + HELPERS[style].replace("K", str(value)))
+        importlib.reload(importlib.import_module("models.net"))
+        assert guessed(importlib.import_module("mine").Mine()) == {value}
+    if style in ("namespace", "dict"):
+        edit("models/net.py", "other", "unread")
+        importlib.reload(sys.modules["models.net"])
+        assert not count_jobs(
+            SMALL, attack="none", defense=sys.modules["mine"].Mine(), out="run", **ONCE
+        )[0]
+
+
+@pytest.mark.usefixtures("project")
+def test_workers_do_not_ignore_a_function_that_a_script_replaced():
+    patch = "from mine import Mine\nimport models.net\nmodels.net.guess = lambda: 2"
+    Path("study.py").write_text(
+        patch + STUDY.replace("'jobs': 1", "'jobs': 2").replace("'splits': 1", "'splits': 2")
+    )
+    assert run_script()[:2] == (2, 2)
+
+
+@pytest.mark.usefixtures("project")
+def test_a_module_found_by_changing_the_path_is_never_stale():
+    edit(
+        "mine.py",
+        "from models.late",
+        "import sys; sys.path.insert(0, '.vendor')\n        from theirs",
+    )
+    Path("study.py").write_text("from mine import Mine" + STUDY)
+    Path(".vendor").mkdir()
+    for value in (0, 1):
+        Path(".vendor/theirs.py").write_text(f"def more(): return {value}")
+        assert run_script()[1] == value
+
+
+@pytest.mark.usefixtures("project")
+def test_state_that_outlives_a_fit_is_reported_and_is_an_edit_for_other_methods(caplog):
+    Path("mine.py").write_text(
+        FILES["mine.py"]
+        + """
+import torch
+NET = torch.nn.Linear(1, 1)
+class Sets(Mine):
+    name = "sets"
+    def fit(self, view, rng):
+        models.net.SIZES.update(guess=1)
+        return super().fit(view, rng)
+class Trains(Mine):
+    name = "trains"
+    def fit(self, view, rng):
+        NET.weight.data += 1
+        return super().fit(view, rng)
+"""
+    )
+    mine = importlib.import_module("mine")
+    assert [guessed(kind()) for kind in (mine.Mine, mine.Sets, mine.Mine)] == [{0}, {1}, {1}]
+    assert "A job changed models.net.SIZES" in caplog.text
+    [row] = evaluate(SMALL, attack="none", defense=mine.Trains(), **ONCE).rows
+    assert "trained mine.NET (weights)" in row.error

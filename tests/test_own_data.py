@@ -211,7 +211,7 @@ def test_gaps_get_a_stated_treatment():
             "source and target",
         ),
         ({"nodes": ""}, "nodes.csv is empty"),
-        ({"nodes": NODES.replace("4.25", "4.2x", 1)}, "data row 2.*no plain number"),
+        ({"nodes": NODES.replace("4.25", "4.2x", 1)}, "data row 2.*not a plain number"),
         ({"nodes": with_column("pay", ['"1,200"', *range(29)])}, "thousands comma"),
         ({"nodes": with_column("node", IDS[::-1])}, "Choose with --id-column"),
         ({"edges": EDGES.replace("1.0,", "1,")}, "'1' where .* has '1.0'"),

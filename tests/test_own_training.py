@@ -233,8 +233,8 @@ class NeedsMore(Net):
     [
         (InAList, "Use torch.nn.ModuleList"),
         (lambda *sizes: Net(*sizes).requires_grad_(False), "no parameters"),
-        (NeedsMore, "needs 'edge_type'. It can take (data)"),
-        (nn.Linear, "It can take (data)"),
+        (NeedsMore, "needs 'edge_type'. Define forward(data)"),
+        (nn.Linear, "Define forward(data)"),
         (lambda *sizes, one=Net(30, 3): one, "an earlier fit has trained"),  # noqa: B008
     ],
 )
@@ -253,3 +253,12 @@ def test_a_graph_classifier_predicts_in_evaluation_mode():
     items = load_dataset("minigc:graphs=80").items
     learner = Noisy(epochs=1).fit(GraphDefenderView(items), np.random.default_rng(0))
     np.testing.assert_array_equal(learner.predict(items.graphs), learner.predict(items.graphs))
+
+
+def test_a_loss_that_is_nan_fails_and_a_modules_own_loss_is_pointed_out(small, caplog):
+    nan = defense_of(
+        Net, loss=staticmethod(lambda logits, targets, _: (targets * logits.log()).mean())
+    )
+    assert "The loss is nan" in evaluate(small, attack="none", defense=nan, **ONCE).rows[0].error
+    evaluate(small, attack="none", defense=defense_of(type("Own", (Net,), {"loss": len})), **ONCE)
+    assert "Own.loss is not called" in caplog.text

@@ -7,7 +7,9 @@ from functools import partial
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from helpers import BRIEF, ONCE
 
 from labpoison_core import (
@@ -235,3 +237,45 @@ def test_two_classes_cannot_share_a_name(small):
 
     with pytest.raises(LabpoisonError, match="both called 'gcn'"):
         evaluate(small, attack="none", defense=[Wide(), "gcn:epochs=5"], **ONCE)
+
+
+def test_tables_models_and_sparse_tensors_are_told_apart(small):
+    class Mine(Constant):
+        guess, name = 0, "mine"
+        data: object = None
+
+    values = [torch.nn.Linear(1, 1), torch.nn.Linear(1, 1), {(0, 1): 0.3}, torch.eye(2).to_sparse()]
+    values += [pd.DataFrame({"a": [1]}), [np.arange(2)], [np.arange(2) + 1]]
+    report = evaluate(small, attack="none", defense=[Mine(data=x) for x in values], **ONCE)
+    assert len({row.defense for row in report.rows if row.status == "ok"}) == len(values)
+
+
+def test_checks_see_plain_values_and_a_default_can_be_assigned_later(small):
+    class Mine(Constant):
+        guess: int = tuned(0, among=(0, 1))
+
+        def __post_init__(self):
+            if self.guess < 0:
+                raise LabpoisonError("negative")
+
+        def check(self, problem):
+            assert self.guess < problem.classes
+
+    assert not evaluate(small, attack="none", defense=Mine(), **ONCE).failures
+    Mine.guess = 2
+    assert Mine().label == "constant:guess=2"
+    with pytest.raises(LabpoisonError, match="negative"):
+        Mine(guess=tuned(-1, among=(0, 1)))
+
+
+def test_prepare_cannot_ignore_a_setting(small):
+    class Mine(Constant):
+        guess: int = 0
+
+        @classmethod
+        def prepare(cls, graph, num_classes, rng):
+            return {"guess": np.array(cls.guess)}
+
+    assert not evaluate(small, attack="none", defense=Mine(), **ONCE).failures
+    with pytest.raises(LabpoisonError, match="prepare reads the class's 'guess'"):
+        evaluate(small, attack="none", defense=Mine(guess=1), **ONCE)

@@ -118,7 +118,7 @@ def test_an_exported_poison_of_graphs_scores_as_its_attack():
     ("edit", "message"),
     [
         (lambda lines: [*lines, lines[-1]], "twice"),
-        (lambda lines: [*lines, "999,0,1"], "'999' in column node is no node"),
+        (lambda lines: [*lines, "999,0,1"], "'999' in column node is not a node"),
         (lambda lines: [*lines[:-1], lines[-1][:-1] + "7"], "'7' in column poisoned_label"),
         (lambda lines: ["node,a,b", *lines[1:]], "needs the columns"),
         (lambda lines: [], "empty"),

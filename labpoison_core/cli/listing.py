@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from labpoison_core.cli.shared import options
+from labpoison_core.contracts.filters import Filter
 from labpoison_core.methods.listing import list_methods, list_plugins
-from labpoison_core.methods.plugins import KINDS
+from labpoison_core.methods.plugins import KINDS, registry
 from labpoison_core.study.options import attack_groups
 
 
@@ -21,6 +22,8 @@ def _list_command(kind: str) -> click.Command:
             click.echo(json.dumps(found, indent=1))
         elif name:
             _print_settings(found[0])
+            if issubclass(registry().find(kind, name), Filter):
+                click.echo(f"It is a filter, and can precede another defence: {name}+gcn")
         else:
             _print_items(["name", "task", "plugin", "summary"], found)
             for group, members in attack_groups().items() if kind == "attack" else ():

@@ -50,13 +50,8 @@ _OPTIONS["attack"]["required"] = True
 _OPTIONS["dataset"]["default"] = ["demo"]
 _OPTIONS["dry_run"] = {"is_flag": True, "help": "Only count the cells and estimate their time."}
 _OPTIONS["as_json"] = {"is_flag": True, "help": "Print JSON."}
-_OPTIONS["plugin"] = {
-    "multiple": True,
-    "metavar": "FILE.py",
-    "expose_value": False,
-    "callback": lambda context, option, paths: list(map(load_plugin, paths)),
-    "help": "Run this Python file and register the methods that it defines.",
-}
+_OPTIONS["plugin"]["expose_value"] = False
+_OPTIONS["plugin"]["callback"] = lambda context, option, paths: list(map(load_plugin, paths))
 _PARAMETERS = {"pitfall": "pitfalls", "json": "as_json"}
 
 

@@ -94,11 +94,15 @@ class Filtered(Defense):
     def screen(self, view: DefenderView, rng: Generator) -> tuple[Defense, DefenderView]:
         """Return the second defence, and `view` with the filter's labels."""
         labels = np.asarray(self.first.untuned().relabel(replace(view), rng))
-        is_valid = labels.dtype.kind in "iu" and labels.shape == view.train_labels.shape
-        if not is_valid or ((labels < 0) | (labels >= view.num_classes)).any():
+        problems = {
+            f"the shape {labels.shape}": labels.shape != view.train_labels.shape,
+            f"the type {labels.dtype}": labels.dtype.kind not in "iu",
+            "other values": not np.isin(labels, range(view.num_classes)).all(),
+        }
+        if found := [problem for problem, applies in problems.items() if applies]:
             raise LabpoisonError(
                 f"{self.first.name}'s relabel must return a class index, from 0 to "
-                f"{view.num_classes - 1}, for each of view.train_nodes."
+                f"{view.num_classes - 1}, for each of view.train_nodes, and not {found[0]}."
             )
         return self.defense.screen(replace(view, train_labels=labels.astype(np.intp)), rng)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,9 @@ import numpy as np
 from labpoison_core.contracts.defense import Defense, Prepares
 from labpoison_core.contracts.tuning import Fitted, Streams, tune
 from labpoison_core.errors import LabpoisonError
+from labpoison_core.hashing.code import attributes_read
 from labpoison_core.hashing.keys import digest
+from labpoison_core.methods.values import is_same
 
 if TYPE_CHECKING:
     from labpoison_core.arrays import Arrays, Ints
@@ -84,8 +86,19 @@ def prepare_view(
 
 def preparing_classes(defense: Defense) -> dict[str, type[Prepares]]:
     """Return the classes within `defense` that have a ``prepare``, by their full names."""
-    classes = (type(part) for part in defense.parts if isinstance(part, Prepares))
-    return {f"{each.__module__}.{each.__qualname__}": each for each in classes}
+    classes: dict[str, type[Prepares]] = {}
+    for part in defense.parts:
+        settings, kind = {each.name: getattr(part, each.name) for each in fields(part)}, type(part)
+        if not isinstance(part, Prepares):
+            continue
+        for key in sorted(settings.keys() & attributes_read(part.prepare)):
+            if not is_same(settings[key], getattr(kind, key, None)):
+                raise LabpoisonError(
+                    f"{kind.__name__}.prepare reads the class's '{key}', which is not the value "
+                    "given: it is shared by all settings. Use that setting in fit instead."
+                )
+        classes[f"{kind.__module__}.{kind.__qualname__}"] = type(part)
+    return classes
 
 
 def prepare_graph(

@@ -172,7 +172,7 @@ class NodeDataset(Dataset):
         if unlabeled := int((self.labels < 0).sum()):
             facts.append(f"{unlabeled} nodes without a label")
         if self.roles is not None:
-            facts.append("its own split" + "s" * (self.roles.ndim > 1))
+            facts.append("its own splits" if self.roles.ndim > 1 else "its own split")
         return f"{self.name}: " + "; ".join([", ".join(facts), *self.notes])
 
     def annotated(self, *notes: str) -> NodeDataset:

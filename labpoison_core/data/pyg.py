@@ -44,7 +44,8 @@ def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
         **edge_rules,
     )
     is_ignored = dataset.roles is None and any(mask is not None for mask in masks)
-    return dataset.annotated(*["its masks ignored, as they are not one full split"] * is_ignored)
+    note = "its masks ignored, as they are not one full split"
+    return dataset.annotated(note) if is_ignored else dataset
 
 
 def _array(tensor: Any) -> Any:

@@ -9,11 +9,12 @@ import dis
 import importlib.util
 import inspect
 import sys
+import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import Field
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import pairwise
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -22,6 +23,8 @@ from labpoison_core.hashing.modules import folder_hash, imported_code, library_v
 from labpoison_core.hashing.values import hash_value
 
 _USERS = ("user", "missing")
+_THIS_PROCESS = uuid.uuid4().hex  # The version of code that cannot be found before it runs.
+WEIGHTS = " (weights)"  # Ends the name of a global that has trainable weights.
 # What these load cannot be told from the code that calls them.
 _LOADERS = {"import_module", "spec_from_file_location", "run_path", "__import__"}
 # PyG compiles these into a `MessagePassing` class when its first instance is made.
@@ -68,7 +71,8 @@ class _Walk:
             self.parts |= imported_code(module)
         elif kind == "library":
             self.parts |= library_version(module.partition(".")[0])
-        is_users = kind in _USERS
+        written_in = code.__globals__.get("__name__") if isinstance(code, FunctionType) else module
+        is_users = kind in _USERS or origin(written_in) in _USERS  # `functools.wraps` hides it.
         if isinstance(code, FunctionType) and code in LOOKUPS:
             return self._add(id(code), name_of(code), code, LOOKUPS[code])
         if isinstance(code, FunctionType) and (is_users or "<" in code.__qualname__):
@@ -89,14 +93,22 @@ class _Walk:
             self.waiting.append((unique, content))
         return self.names[key][0]
 
+    @property
+    def _folder_part(self) -> str:
+        return f"the Python files in {self.folder.name or '.'}"
+
     def _add_folder(self) -> None:
-        self.parts[f"the Python files in {self.folder.name or '.'}"] = folder_hash(self.folder)
+        self.parts[self._folder_part] = folder_hash(self.folder)
 
     def _global(self, namespace: dict[str, Any], name: str) -> str:
         if isinstance(value := namespace[name], type | FunctionType | ModuleType):
             return self.refer(value)
-        full_name = f"{namespace.get('__name__')}.{name}"
-        return self._add((id(namespace), name), full_name, namespace, lambda: value)
+        return self._value(namespace, name, value)
+
+    def _value(self, namespace: dict[str, Any], path: str, value: object) -> str:
+        mark = WEIGHTS if _is_trainable(value) else ""
+        name = f"{namespace.get('__name__')}.{path}{mark}"
+        return self._add((id(namespace), path), name, namespace, lambda: value)
 
     def _namespace(self, namespace: dict[str, Any], names: Iterable[str] = ()) -> dict[str, str]:
         names = names or sorted(name for name in namespace if not name.startswith("__"))
@@ -112,28 +124,34 @@ class _Walk:
         instructions, used = _instructions(function.__code__), list[object]()
         for index, (operation, name) in enumerate(instructions):
             if operation in ("LOAD_GLOBAL", "LOAD_NAME"):
-                used.append(self._read(namespace, name, _attributes_read(instructions, index)))
+                used.append(self._read(namespace, name, _lookups_after(instructions, index)))
             elif operation == "IMPORT_NAME":
                 (_, level), (_, names) = instructions[index - 2 : index]
                 used.append(self._import(namespace, "." * level + name, names or ()))
             if isinstance(name, str) and name in _LOADERS:
                 self._add_folder()
-        return [instructions, held, used]
+        if self._folder_part in self.parts and _changes_import_path(instructions):
+            self.parts["<modules imported after a change of sys.path>"] = _THIS_PROCESS
+        return [instructions, held, used, vars(function)]
 
-    def _read(self, namespace: dict[str, Any], name: str, attributes: list[str]) -> object:
-        """Follow ``helpers.layers.make`` to `make` alone, not to all that `helpers` holds."""
+    def _read(self, namespace: dict[str, Any], name: str, lookups: list[str]) -> object:
+        """Follow ``helpers.layers.make`` or ``config["hops"]`` to that value, and no other."""
         if name not in namespace and name in ("globals", "eval", "exec"):
             kinds = type | FunctionType | ModuleType | float | int | str
             names = [key for key, x in namespace.items() if key[0] != "_" and isinstance(x, kinds)]
             return self._namespace(namespace, sorted(names))
         if name not in namespace or name.startswith("__"):
             return None
-        module = namespace[name]
-        if isinstance(module, ModuleType) and attributes:
-            if origin(module.__name__) == "labpoison":
-                return self._import(namespace, module.__name__, attributes[:1])
-            if origin(module.__name__) in _USERS and attributes[0] in vars(module):
-                return self._read(vars(module), attributes[0], attributes[1:])
+        value, first = namespace[name], lookups[0] if lookups else ""
+        if isinstance(value, ModuleType) and first.isidentifier():
+            if origin(value.__name__) == "labpoison":
+                return self._import(namespace, value.__name__, [first])
+            if origin(value.__name__) in _USERS and first in vars(value):
+                return self._read(vars(value), first, lookups[1:])
+        elif type(value) is dict and first[:1] == "[" and first[1:] in value:
+            return self._value(namespace, f"{name}[{first[1:]}]", value[first[1:]])
+        elif not callable(value) and first in getattr(value, "__dict__", ()):
+            return self._value(namespace, f"{name}.{first}", vars(value)[first])
         return self._global(namespace, name)
 
     def _import(self, namespace: dict[str, Any], module: str, names: Sequence[str]) -> object:
@@ -142,7 +160,8 @@ class _Walk:
             module = importlib.util.resolve_name(module, namespace.get("__package__"))
             if origin(module) in _USERS:
                 __import__(module, fromlist=names)
-                return self._namespace(vars(sys.modules[module]), names)
+                bound = [module] if names else [module, module.partition(".")[0]]
+                return [self._namespace(vars(sys.modules[each]), names) for each in bound]
         except (Exception, SystemExit):  # It may work only after the function's earlier lines.
             self._add_folder()
             return None
@@ -192,7 +211,36 @@ def _instructions(code: CodeType) -> tuple[tuple[str, Any], ...]:
     return tuple(found)
 
 
-def _attributes_read(instructions: Sequence[tuple[str, Any]], index: int) -> list[str]:
-    following = islice(instructions, index + 1, None)
-    reads = takewhile(lambda each: each[0] in ("LOAD_ATTR", "LOAD_METHOD"), following)
-    return [name for _, name in reads]
+def _lookups_after(instructions: Sequence[tuple[str, Any]], index: int) -> list[str]:
+    """Return the attributes read from the value loaded at `index`; ``["key"]`` is ``[key``."""
+    found: list[str] = []
+    for (operation, name), (following, _) in pairwise(instructions[index + 1 : index + 10]):
+        if operation == "LOAD_CONST" and following == "BINARY_SUBSCR" and isinstance(name, str):
+            return [*found, f"[{name}"]
+        if operation not in ("LOAD_ATTR", "LOAD_METHOD"):
+            break
+        found.append(name)
+    return found
+
+
+def attributes_read(method: Callable[..., object]) -> set[str]:
+    """Return the attributes that a method's own code reads from its ``self`` or ``cls``."""
+    code = inspect.unwrap(getattr(method, "__func__", method)).__code__
+    first = code.co_varnames[0] if inspect.ismethod(method) else None
+    return {
+        attribute
+        for (_, loaded), (operation, attribute) in pairwise(_instructions(code))
+        if operation == "LOAD_ATTR"
+        and first in (loaded[-1:] if type(loaded) is tuple else [loaded])
+    }
+
+
+def _changes_import_path(instructions: Sequence[tuple[str, Any]]) -> bool:
+    return ("sys", "path") in pairwise(name for _, name in instructions if isinstance(name, str))
+
+
+def _is_trainable(value: object) -> bool:
+    if not (torch := sys.modules.get("torch")):
+        return False
+    weights = value.parameters() if isinstance(value, torch.nn.Module) else [value]
+    return any(isinstance(each, torch.nn.Parameter) and each.requires_grad for each in weights)

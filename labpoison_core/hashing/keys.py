@@ -1,15 +1,18 @@
 """Hash what a result depends on: data, settings and code."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from labpoison_core.errors import LabpoisonError
-from labpoison_core.hashing.code import code_used_by, name_of
+from labpoison_core.hashing.code import WEIGHTS, code_used_by, name_of
 from labpoison_core.hashing.modules import forget_files, origin, short_hash
 from labpoison_core.hashing.values import describe_array, hash_value
+
+log = logging.getLogger("labpoison")
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,12 @@ class Version:
     @property
     def users_parts(self) -> dict[str, str]:
         """The parts that are neither labpoison's nor a library's."""
-        code = (name for name in self.parts if not name.startswith("library "))
+        code = (name for name in self.parts if not name.startswith(("library ", "<")))
         return {name: self.parts[name] for name in code if origin(name) != "labpoison"}
 
 
 _versions: dict[int, tuple[object, Version]] = {}  # Holds each value, so that no id is reused.
-_side_effects: dict[tuple[str, str], str] = {}
+_side_effects: dict[tuple[str, str], tuple[str, set[str]]] = {}  # The hash before, and by whom.
 
 
 def digest(value: object) -> str:
@@ -57,7 +60,7 @@ def version_of(value: object) -> Version:
     def refer(code: Any) -> list[str]:
         if id(code) not in _versions:
             used = {
-                name: _side_effects.get((name, found), found)
+                name: without_side_effects(name, found, by=name_of(code))
                 for name, found in code_used_by(code).items()
             }
             _versions[id(code)] = code, Version(digest(used), used)
@@ -81,16 +84,38 @@ def reread_code(*, files: bool = True) -> None:
         forget_files()
 
 
+def without_side_effects(name: str, found: str, by: str | None = None) -> str:
+    """Return the hash that a part had before jobs changed it, or before those of the code `by`."""
+    before, authors = _side_effects.get((name, found), (found, set()))
+    return before if by is None or by in authors else found
+
+
 @contextmanager
-def ignoring_side_effects(value: object) -> Iterator[None]:
-    """What the code of `value` stores in its own globals meanwhile, a cache say, is no edit."""
-    before = version_of(value).users_parts
+def watching_side_effects(value: object) -> Iterator[None]:
+    """Notice what the code of `value` stores in its own globals and classes.
+
+    That may be a harmless cache, so it gets a warning, and does not count as an edit of that code.
+    Weights that are trained there would carry labels from one fit to the next, and are an error.
+    """
+    before, changed = version_of(value).users_parts, {}
     try:
         yield
     finally:
         if before:
             reread_code(files=False)
-            for name, after in version_of(value).users_parts.items():
-                if before.get(name, after) != after:
-                    _side_effects[name, after] = before[name]
+            after = version_of(value).users_parts
+            changed = {name: x for name, x in after.items() if before.get(name, x) != x}
+            authors = {name_of(code) for code, _ in _versions.values()}
             reread_code(files=False)
+        for name, found in changed.items():
+            if not (name.endswith(WEIGHTS) or any(name == known for known, _ in _side_effects)):
+                log.warning(
+                    "A job changed %s, which later fits will see. Unless it is a cache or a log, "
+                    "results depend on their order. Keep a fit's state on self.",
+                    name,
+                )
+            _side_effects[name, found] = before[name], authors
+    if trained := [name for name in changed if name.endswith(WEIGHTS)]:
+        raise LabpoisonError(
+            f"The method trained {trained[0]}, which all fits share. Train a copy.deepcopy of it."
+        )

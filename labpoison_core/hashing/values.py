@@ -5,10 +5,11 @@ import hashlib
 import json
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
-from labpoison_core.hashing.modules import short_hash
+from labpoison_core.hashing.modules import origin, short_hash
 
 Refer = Callable[[Any], object]
 
@@ -66,7 +67,8 @@ class _Describer:
         attributes: Mapping[str, Any] = getattr(value, "__dict__", {})
         if type(value).__name__ == "cached_property":
             return self.describe(value.func)
-        if "__wrapped__" in attributes:  # A cache or a compiler around a function.
+        is_library = origin(type(value).__module__) != "user" and not isinstance(value, partial)
+        if is_library and "__wrapped__" in attributes:  # A cache or a compiler around a function.
             return self.describe([type(value), attributes["__wrapped__"]])
         return self._reduced(value)
 

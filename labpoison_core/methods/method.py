@@ -37,8 +37,10 @@ class Method(Settings):
 
     @classmethod
     def summary(cls) -> str:
-        """Return the first line of the docstring."""
-        return (inspect.getdoc(cls) or "").partition("\n")[0]
+        """Return the first line of its docstring, or of that of a method that it extends."""
+        named = (base for base in cls.__mro__ if base is cls or "name" in vars(base))
+        text = next((base.__doc__ for base in named if base.__doc__), "")
+        return inspect.cleandoc(text).partition("\n")[0]
 
     @property
     def label(self) -> str:
@@ -159,6 +161,8 @@ def _build(cls: type[Method], written: dict[str, list[str]]) -> Method:
         if annotation_of(cls, key) is str:
             options = list(map(unwrapped, options))
         is_choice = len(options) > 1 and isinstance(known[key].default, Choice)
+        if len(options) > 1 and not is_choice and annotation_of(cls, key) is not str:
+            raise LabpoisonError(f"{cls.name} does not tune '{key}', so give it one value.")
         values[key] = tuned(options[0], among=options) if is_choice else "|".join(options)
     if missing := [key for key in required if key not in values]:
         raise LabpoisonError(f"{cls.name} needs a setting: {cls.name}:{missing[0]}=VALUE.")
@@ -167,8 +171,13 @@ def _build(cls: type[Method], written: dict[str, list[str]]) -> Method:
 
 def _check_attributes(method: Method) -> None:
     """An attribute that was assigned to an instance would be missing from its name in results."""
-    for key in sorted(vars(method).keys() - vars(replace(method)).keys()):
-        if not isinstance(getattr(type(method), key, None), cached_property):
+    made = vars(replace(method))
+    for key, value in sorted(vars(method).items()):
+        is_derived = (
+            type(value) in (bool, int, float, str) and key not in method.__dataclass_fields__
+        )
+        is_new = key not in made or (is_derived and value != made[key])
+        if is_new and not isinstance(getattr(type(method), key, None), cached_property):
             raise LabpoisonError(
                 f"'{key}' was assigned to this {method.name}, and is not one of its settings. "
                 f"Declare it in the class, as in '{key}: int = 1', or pass a new instance."

@@ -109,7 +109,10 @@ class Registry:
     def find(self, kind: str, name: str) -> type[Any]:
         """Return the class that is registered under a name."""
         if name not in (table := self.entries(kind)):
-            raise LabpoisonError(f"Unknown {kind} '{name}'. {suggest(name, table)}")
+            hint = suggest(name, table)
+            if hint.startswith("Choose") and kind != "dataset":
+                hint += " For a class of your own, set its name, and give its file as --plugin."
+            raise LabpoisonError(f"Unknown {kind} '{name}'. {hint}")
         return table[name].method
 
 

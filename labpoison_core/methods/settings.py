@@ -13,6 +13,7 @@ from dataclasses import (
     field,
     fields,
     is_dataclass,
+    replace,
 )
 from functools import cache
 from types import MemberDescriptorType, NoneType, UnionType
@@ -78,15 +79,27 @@ class Settings:
                 f"class, as in '{min(unknown)}: int = 1'."
             )
         for each in fields(self):
-            if (value := given.get(each.name, default_of(each))) is not MISSING:
+            if (value := given.get(each.name, self._default(each))) is not MISSING:
                 value = value if each.metadata.get("raw") else self._converted(each.name, value)
                 object.__setattr__(self, each.name, value)
             elif each.init:
                 raise TypeError(f"{kind} needs the setting '{each.name}'.")
-        self.__post_init__()
+        choices = {key: x for key in settings if isinstance(x := getattr(self, key), Choice)}
+        if choices:  # Checks need plain values. Each trial is checked again with its own.
+            replace(self, **{key: choice.default for key, choice in choices.items()})
+        else:
+            self.__post_init__()
+
+    def _default(self, setting: Field[Any]) -> Any:
+        """Prefer the class attribute, which may have been assigned since the class was defined."""
+        value = getattr(type(self), setting.name, MISSING)
+        is_plain = setting.default is not MISSING and not isinstance(
+            value, Field | MemberDescriptorType
+        )
+        return value if is_plain and value is not MISSING else default_of(setting)
 
     def __post_init__(self) -> None:
-        """Override it to check that the settings are consistent. They are converted by then."""
+        """Override it to check that the settings are consistent. It sees plain values."""
 
     def _complete(self, given: dict[str, Any]) -> dict[str, Any]:
         """Return the values to use, given the arguments of the constructor."""
@@ -123,8 +136,13 @@ class Settings:
             is_nested = isinstance(value, Settings)
             return {"name": getattr(value, "name", None), **value.settings} if is_nested else value
 
-        values = {f.name: map_items(named, getattr(self, f.name)) for f in fields(self)}
-        return json.loads(json.dumps(msgspec.to_builtins(values, enc_hook=spell)))
+        def as_json(value: Any) -> Any:
+            try:
+                return json.loads(json.dumps(msgspec.to_builtins(value, enc_hook=spell)))
+            except TypeError:  # Such as a dict whose keys are tuples.
+                return spell(value)
+
+        return {f.name: as_json(map_items(named, getattr(self, f.name))) for f in fields(self)}
 
     def _converted(self, key: str, value: Any) -> Any:
         if isinstance(value, Choice):

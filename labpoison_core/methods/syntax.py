@@ -35,8 +35,12 @@ def _parse_one(text: str) -> Spec:
     for item in filter(None, _split(settings, ",")):
         key, value = item.split("=", 1) if re.match(r"[\w\s-]+=", item) else ("", item)
         key = key.strip().replace("-", "_")
-        if key in values or (values and not key):
-            key = key or value
+        if values and not key:
+            raise LabpoisonError(
+                f"'{value}' in '{text}' needs a key, as in key=value. To tune over several values, "
+                "write key=a|b."
+            )
+        if key in values:
             raise LabpoisonError(f"Give '{key}' one value, as in {name}:{key}=VALUE.")
         values[key] = _split(value, r"\|")
     return Spec(name.strip(), values)

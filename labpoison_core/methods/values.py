@@ -4,12 +4,13 @@ import copyreg
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, Field, dataclass
 from functools import partial
+from inspect import isfunction
 from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 
 from labpoison_core.errors import LabpoisonError
-from labpoison_core.hashing.keys import digest
+from labpoison_core.hashing.keys import version_of
 from labpoison_core.methods.syntax import wrapped
 
 T = TypeVar("T")
@@ -79,10 +80,20 @@ def default_of(setting: Field[Any]) -> Any:
 
 
 def is_same(first: Any, second: Any) -> bool:
-    """Compare two values, which may be arrays or tensors."""
-    if hasattr(first, "tolist") or hasattr(second, "tolist"):
-        return type(first) is type(second) and first.tolist() == second.tolist()
-    return first is second or bool(first == second)
+    """Compare two values. Arrays, tables and models are compared by their content."""
+    if type(first) in (list, tuple) and type(second) is type(first):
+        return len(first) == len(second) and all(map(is_same, first, second))
+    if first is second or not (_holds_data(first) or _holds_data(second)):
+        return first is second or bool(first == second)
+    return type(first) is type(second) and version_of(first).hash == version_of(second).hash
+
+
+def _holds_data(value: Any) -> bool:
+    """Whether neither ``==`` nor ``str`` can be relied on to tell it from another value."""
+    if type(value) is dict:
+        return any(map(_holds_data, value.values()))
+    is_model = not isinstance(value, type) and hasattr(value, "state_dict") and value.state_dict()
+    return bool(is_model) or isinstance(getattr(value, "shape", None), tuple)
 
 
 def map_items(function: Callable[[Any], Any], value: Any) -> Any:
@@ -104,6 +115,8 @@ def spell(value: Any) -> str:
     if "<" not in getattr(value, "__qualname__", "<"):
         return str(value.__name__)
     text = str(value)
-    if isinstance(value, str) or not any(mark in text for mark in (" at 0x", "\n", "...")):
+    is_unclear = _holds_data(value) or any(mark in text for mark in (" at 0x", "\n", "..."))
+    if isinstance(value, str | Choice) or not is_unclear:
         return text if isinstance(value, Choice) else wrapped(text)
-    return f"{getattr(value, '__name__', type(value).__name__)}#{digest(value)[:6]}"
+    name = value.__name__ if isfunction(value) else type(value).__name__
+    return f"{name}#{version_of(value).hash[:6]}"

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from labpoison_core.errors import LabpoisonError
+from labpoison_core.errors import DivergedError, LabpoisonError
 from labpoison_core.nn.field import Field
 from labpoison_core.nn.layers import Dropout, PropagatedLinear
 
@@ -63,6 +63,8 @@ class Model(nn.Module, ABC):
         loss = self.own_loss(logits[is_training], targets[is_training], epoch)
         if not isinstance(loss, Tensor) or loss.numel() != 1:
             raise LabpoisonError("A loss must return a tensor of one number, such as a mean.")
+        if not epoch and not loss.isfinite():
+            raise DivergedError(f"The loss is {loss.item()} in the first epoch.")
         return loss
 
 

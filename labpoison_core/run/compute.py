@@ -12,13 +12,14 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from labpoison_core.data.dataset import Dataset
 from labpoison_core.errors import LabpoisonError, describe
-from labpoison_core.hashing.keys import ignoring_side_effects, version_of
+from labpoison_core.hashing.keys import version_of, watching_side_effects, without_side_effects
 from labpoison_core.hashing.modules import origin
 from labpoison_core.methods.containment import contained
 from labpoison_core.run.isolation import isolated
@@ -56,10 +57,14 @@ def compute_packed(call: bytes, dataset: Callable[[], Dataset]) -> Result:
             data, found = dataset(), version_of(call_of(function, arguments)).parts
     except Exception as error:
         return Result({}, error=f"A worker could not load its job. {describe(error)}")
-    for name in expected:
+    for name in sorted(expected.keys() | found.keys()):
         # Code that cannot be imported came with the job. Libraries are recorded in the result.
-        is_imported = not name.startswith(("__main__.", "library ")) and "<" not in name
-        if is_imported and found.get(name, expected[name]) != expected[name]:
+        if name.startswith(("__main__.", "library ")) or "<" in name:
+            continue
+        ours, theirs = found.get(name), expected.get(name)
+        if ours and theirs and theirs in (ours, without_side_effects(name, ours)):
+            continue
+        if (ours and theirs) or origin(name) != "labpoison":
             raise OtherCodeError(name)
     return compute(function, data, arguments, needs)
 
@@ -71,7 +76,7 @@ def compute(
     needs: Mapping[str, Result],
 ) -> Result:
     """Call `function` on copies of its inputs. An exception becomes the result's error."""
-    import labpoison_core.methods.state  # noqa: F401  Importing torch is no part of a job's time.
+    import labpoison_core.methods.state  # noqa: F401  Import torch before timing the job.
 
     rng = stream(0, "globals", repr(arguments.get("sampling", arguments.get("seed"))))
     start = time.perf_counter()
@@ -80,7 +85,7 @@ def compute(
         arrays = [array for need in needs.values() for array in need.arrays.values()]
         with (
             isolated(dataset, rng, arguments.get("device", "cpu"), arrays) as data,
-            ignoring_side_effects(call_of(function, arguments)),
+            watching_side_effects(call_of(function, arguments)),
         ):
             start = time.perf_counter()
             result = function(data, **own, **needs)
@@ -90,7 +95,17 @@ def compute(
         return replace(result, values=values, record=record, seconds=seconds, versions=_versions())
     except Exception as error:
         record, seconds = {"traceback": traceback.format_exc()}, time.perf_counter() - start
-        return Result({}, {}, record, seconds, describe(error), _versions())
+        return Result({}, {}, record, seconds, describe(error) + _place_of(error), _versions())
+
+
+def _place_of(error: BaseException) -> str:
+    """Name the innermost line of the user's own code that an unexpected error passed through."""
+    frames = traceback.walk_tb((error.__cause__ or error).__traceback__)
+    own = [(f.f_code, line) for f, line in frames if origin(f.f_globals.get("__name__")) == "user"]
+    if not own or (isinstance(error, LabpoisonError) and not error.__cause__):
+        return ""
+    code, line = own[-1]
+    return f" ({Path(code.co_filename).name}, line {line}, in {code.co_name})"
 
 
 def finished(result: Result) -> Future[Result]:

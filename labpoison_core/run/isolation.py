@@ -41,9 +41,12 @@ def isolated(
     arrays
         Further arrays that must not change.
     """
+    import torch
+
     from labpoison_core.methods.state import one_core, seeded
 
     with _alone, one_core(), contained(), seeded(rng, device):
+        torch.set_default_dtype(torch.float32)  # As in a worker. `seeded` restores it.
         if id(dataset) not in _copies:
             _copies.clear()
             own = copy.deepcopy(dataset)

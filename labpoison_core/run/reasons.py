@@ -25,7 +25,7 @@ def log_reasons(jobs: list[Job], folder: RunFolder) -> None:
     for (names, dataset), (first, *others) in alike.items():
         earlier = (folder.load_about(key) for key in stored[first.stem])
         if about := next((x for x in earlier if x and x["arguments"]["dataset"] == dataset), None):
-            count = f"{len(others) + 1} job{'s' * bool(others)}"
+            count = f"{len(others) + 1} jobs" if others else "1 job"
             reason = _reason(first, about)
             log.info("Computing %s of %s on %s again: %s.", count, names, dataset, reason)
     if any("-" not in stem for stem in stored) and jobs and not alike:

@@ -48,14 +48,16 @@ def read_study(path: str | PathLike[str]) -> list[Study]:
 def parts_of(study: Study) -> list[Study]:
     """Return the parts of the study's ``config``, overridden by its other options."""
     options = study.given
+    for plugin in several(options.pop("plugin", None)):
+        load_plugin(plugin)
     if isinstance(study.dataset, Study):
         options["config"] = options.pop("dataset")
     config = options.pop("config", Study())
     parts = read_study(config) if isinstance(config, str | PathLike) else several(config)
     if not (parts and all(isinstance(part, Study) for part in parts)):
         raise LabpoisonError("config must be a study file, or one or more Study objects.")
-    expanded = (each for part in parts for each in (parts_of(part) if part.config else [part]))
-    return [part.updated(**options) for part in expanded]
+    nested = (parts_of(part) if part.config or part.plugin else [part] for part in parts)
+    return [part.updated(**options) for some in nested for part in some]
 
 
 def _options(file: Path, table: dict[str, Any], known: list[str]) -> dict[str, Any]:

@@ -165,7 +165,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
             dataset.size, labeled, dataset.num_classes, 0, None, dataset.num_features
         )
         for part in parts:
-            part.check(problem)
+            part.untuned().check(problem)
         named = (self, *grid.methods)
         code = {id(method): _code_of(method) for method in named}
         for defense, attack in itertools.product(grid.defenses, grid.attacks):
@@ -175,7 +175,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                 poison = None
                 if attack and (flips := budget.flips(labeled)):
                     _check_knowledge(attack, protocol)
-                    attack.check(replace(problem, flips=flips, victim=victim))
+                    attack.untuned().check(replace(problem, flips=flips, victim=victim))
                     poison = self.poison_job(dataset, protocol, split, attack, flips, victim)
                 elif budget.amount and not split:
                     log.warning("The budget allows no flip among %d labels.", labeled)

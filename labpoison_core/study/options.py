@@ -51,6 +51,7 @@ class Study(RunOptions, ReadOptions, Protocol):
 
     ``dataset``, ``attack``, ``defense``, ``budget``, ``flips``, ``pitfalls`` and ``poison`` take
     one value or a list. Methods are names or instances. None counts as not given.
+    Change a study with `updated`, which knows which options were given.
 
     Examples
     --------
@@ -122,6 +123,13 @@ class Study(RunOptions, ReadOptions, Protocol):
         multiple=True,
         metavar="PATH",
         help="Score a poison made elsewhere. The attacks then run on its splits.",
+    )
+    plugin: Several[AnyPath] = option(
+        default=None,
+        raw=True,
+        multiple=True,
+        metavar="FILE.py",
+        help="Run this Python file and register the methods that it defines.",
     )
     config: "AnyPath | Several[Study]" = option(
         default=None,

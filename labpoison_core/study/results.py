@@ -255,7 +255,9 @@ class Report:
     def causes(self) -> list[str]:
         """A line for each reason that cells failed."""
         causes = Counter(
-            f"{row.attack} against {row.defense}: {row.error}" for row in self.failures
+            f"{'clean labels' if row.attack == 'none' else row.attack} against {row.defense}: "
+            f"{row.error}"
+            for row in self.failures
         )
         return [f"{count} of the cells failed, {cause}" for cause, count in causes.items()]
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -146,8 +148,9 @@ class ModuleDefense(HiddenLayerDefense):
     - To change a default, assign it in the class: ``hidden = 256``.
     - To add a setting, annotate it: ``layers: int = 2``, or
       ``layers: int = tuned(2, among=(2, 3))`` to have it tuned.
-    - To replace the cross-entropy, define ``loss(self, logits, targets, epoch)``. `logits` and the
-      one-hot `targets` have the shape (n_train, num_classes), and `epoch` counts from 0.
+    - To replace the cross-entropy, define ``loss(self, logits, targets, epoch)``. Both arrays have
+      the shape (n_train, num_classes), and `epoch` counts from 0. Use `targets` as weights: the
+      meta attacks pass soft labels. A method ``loss`` of the module itself is not called.
 
     The module runs on the whole graph with dense features, so ``num_nodes * num_features`` must be
     at most 500 million.
@@ -200,7 +203,20 @@ class ModuleDefense(HiddenLayerDefense):
         """Wrap a new `module` for the trainer. Subclasses need not override this."""
         from labpoison_defenses.wrapper import WrappedModule
 
-        return WrappedModule(self.module(view.graph.num_features, view.num_classes), view)
+        module = self.module(view.graph.num_features, view.num_classes)
+        if callable(getattr(module, "loss", None)) and type(self).loss is ModuleDefense.loss:
+            _warn_of_unused_loss(type(module).__name__, type(self).__name__)
+        return WrappedModule(module, view)
+
+
+@cache
+def _warn_of_unused_loss(module: str, defense: str) -> None:
+    logging.getLogger("labpoison").warning(
+        "%s.loss is not called: training uses the cross-entropy. To change that, define "
+        "loss(self, logits, targets, epoch) on %s.",
+        module,
+        defense,
+    )
 
 
 class LabelPropagation(Defense):

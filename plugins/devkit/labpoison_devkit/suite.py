@@ -16,10 +16,12 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from labpoison_core import (
+    GCN,
     Attack,
     AttackerView,
     Defense,
     Evaluator,
+    Filter,
     Flips,
     LabpoisonError,
     NodeDataset,
@@ -177,7 +179,7 @@ class DefenseContract(_Contract):
     Attributes
     ----------
     method : Defense
-        The instance to test.
+        The instance to test. A filter without `fit` is tested in front of a GCN.
     options : mapping
         Extra keyword arguments for `evaluate`, for example to make slow tests smaller.
 
@@ -190,6 +192,12 @@ class DefenseContract(_Contract):
 
     method: Defense
 
+    @property
+    def _defense(self) -> Defense:
+        if isinstance(self.method, Filter) and type(self.method).fit is Filter.fit:
+            return self.method.then(GCN(epochs=50))
+        return self.method
+
     def _outcome(self, dataset: NodeDataset, defense: Defense, **study: Any) -> list[Any]:
         """Return the predictions, and the settings and validation accuracy of every trial."""
         report = self._evaluate(dataset, attack="none", defense=defense, **study)
@@ -198,7 +206,9 @@ class DefenseContract(_Contract):
 
     def test_it_learns_from_the_labels_that_it_is_given(self) -> None:
         for dataset in (_demo(300), _with_renamed_classes(_demo(300))):
-            [row] = self._evaluate(dataset, attack="none", defense=self.method, pitfalls="p5").rows
+            [row] = self._evaluate(
+                dataset, attack="none", defense=self._defense, pitfalls="p5"
+            ).rows
             baseline = np.bincount(dataset.labels).max() / dataset.size
             assert (row.accuracy or 0) > baseline + 0.1, (
                 "The defence is barely better than predicting the largest class. "
@@ -207,16 +217,21 @@ class DefenseContract(_Contract):
 
     def test_it_repeats_itself_and_leaves_the_graph_alone_with_every_option(self) -> None:
         noise = replace(_demo(120), labels=np.arange(120) % 3)  # Makes fits sensitive to seeds.
-        for defense in _with_each_option(self.method):
+        for defense in _with_each_option(self._defense):
             assert self._outcome(noise, defense) == self._outcome(noise, defense), _UNREPEATABLE
 
     def test_neither_tuning_nor_predictions_depend_on_the_test_labels(self) -> None:
         pair = _demo(120), _with_other_test_labels(_demo(120))
-        first, second = (self._outcome(data, self.method, trials=3, folds=2) for data in pair)
+        first, second = (self._outcome(data, self._defense, trials=3, folds=2) for data in pair)
         assert first == second, f"It uses the test labels, or is not repeatable. {_UNREPEATABLE}"
 
     def test_emptied_classes_isolated_nodes_and_no_features_give_a_result(self) -> None:
-        study = {"attack": _AlmostOneClass(), "budget": "100%", "defense": self.method, "folds": 2}
+        study = {
+            "attack": _AlmostOneClass(),
+            "budget": "100%",
+            "defense": self._defense,
+            "folds": 2,
+        }
         for density in (0, 0.02):
             [row] = self._evaluate(_featureless(np.arange(40) % 3, density), **study).rows
             assert not row.details["failed_trials"], "A trial diverged."

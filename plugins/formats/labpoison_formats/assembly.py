@@ -38,7 +38,7 @@ def read_tables(source: Any, reading: ReadOptions) -> NodeDataset:
         str(source) if isinstance(source, Path) else "tables", edges, tables, reading
     )
     unused = ", ".join(file.name for file in unused_tables(source, found))
-    return dataset.annotated(*[f"not read: {unused}"] * bool(unused))
+    return dataset.annotated(f"not read: {unused}") if unused else dataset
 
 
 def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: ReadOptions) -> NodeDataset:
@@ -70,7 +70,7 @@ def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: ReadOpti
         **reading.edge_rules,
     )
     unlisted = len(ids) - len(pc.unique(pa.chunked_array(listed)))
-    notes = [f"{unlisted} nodes occur only among the edges"] * bool(unlisted)
+    notes = [f"{unlisted} nodes occur only among the edges"] if unlisted else []
     notes += [f"features by the ids in {nodes.key}" for nodes in tables[1:]]
     dataset = replace(dataset, node_ids=ids.to_numpy(zero_copy_only=False))
     return dataset.annotated(*labels.notes, *edges.notes, *notes, *features.notes)
@@ -79,6 +79,6 @@ def assemble(name: str, edges: Edges, tables: Sequence[Nodes], reading: ReadOpti
 def _ignored(reading: ReadOptions, tables: Sequence[Nodes]) -> set[str]:
     ignored = set(map(plain, reading.ignore_column))
     present = {name for nodes in tables for name in nodes.table.columns}
-    for name in ignored - present:
+    if name := min(ignored - present, default=None):
         raise DataError(f"{tables[0].table.path} has no column '{name}'. {suggest(name, present)}")
     return ignored

@@ -46,9 +46,7 @@ def _spelled_plainly(table: Table, name: str, column: Column) -> Any:
         numeric = pc.or_(is_number, pc.match_substring_regex(column, f"{_GROUPED}|(?i)^[+-]?inf$"))
         if pc.mean(numeric).as_py() < 0.9:
             return None
-        advice = (
-            "is no plain number, in a column of numbers. Write it like 1234.5, or leave it out."
-        )
+        advice = "is not a plain number, unlike the rest. Write it like 1234.5, or leave it out."
         raise table.error(name, first_row(odd), advice)
     commas = pc.match_substring(column, ",")
     if not pc.any(commas).as_py():

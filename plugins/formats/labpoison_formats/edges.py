@@ -68,7 +68,7 @@ def read_edges(raw: Table, nodes: Table, weighted: bool) -> Edges:
             raise table.error(name, row, "is empty, so the edge has only one node. Remove the row.")
     weight = weight if weighted else None
     unused = [name for name in table.columns if name not in (source, target, weight, *ROW_NUMBERS)]
-    notes = [f"edges from {source} to {target}, without {', '.join(unused)}"] * bool(unused)
+    notes = [f"edges from {source} to {target}, without {', '.join(unused)}"] if unused else []
     weights = weights_of(table, weight) if weight else None
     return Edges(table.path, table.text(source), table.text(target), weights, tuple(notes))
 

@@ -64,7 +64,7 @@ class Features:
         self.treated["features from"].append(token)
 
     def _encode(self, table: Table, name: str, first: Ints, rows: Ints) -> Iterator[Any]:
-        """Yield the column as a block, unless it is no feature."""
+        """Yield the column as a block, unless it is not a feature."""
         if table.holds_lists(name):
             self.treated["features from"].append(name)
             yield self._lists(table, name, table.columns[name].take(first))

@@ -57,9 +57,9 @@ def _id_column(table: Table, edges: Edges) -> str:
         if fitting := list(filter(fits, candidates)):
             most = max(table.distinct(name) for name in fitting)
             first, *rest = (name for name in fitting if 2 * table.distinct(name) > most)
-            for rival in (name for name in rest if not table.text(name).equals(table.text(first))):
+            if others := [name for name in rest if not table.text(name).equals(table.text(first))]:
                 raise DataError(
-                    f"{table.path}: both '{first}' and '{rival}' could be the ids that "
+                    f"{table.path}: both '{first}' and '{others[0]}' could be the ids that "
                     f"{edges.path} uses. Choose with --id-column."
                 )
             return first

@@ -115,6 +115,6 @@ def _look_up(table: Table, name: str, positions: Mapping[str, int], what: str) -
     cells = table.text(name).to_pylist()
     for row, cell in enumerate(cells):
         if cell not in positions:
-            advice = f"is no {what}. Write it as the data does, like '{next(iter(positions))}'."
+            advice = f"is not a {what}. Write it as the data does, like '{next(iter(positions))}'."
             raise table.error(name, row, advice)
     return np.array([positions[cell] for cell in cells])

@@ -75,9 +75,11 @@ class MetaAttack(Attack):
 
     def _untuned_victim(self, victim: Defense | None) -> NeuralDefense:
         if not isinstance(victim, NeuralDefense):
+            neural = (x for x in (victim.parts if victim else ()) if isinstance(x, NeuralDefense))
+            other = next((part.label for part in neural), "gcn")
             raise LabpoisonError(
                 f"'{self.name}' differentiates through its victim, which "
-                f"'{victim and victim.label}' does not allow. Use another, such as --victim gcn."
+                f"'{victim and victim.label}' does not allow. Use another, as in --victim {other}."
             )
         return victim.untuned()
 
