@@ -29,12 +29,12 @@ def labpoison_datasets() -> list[type[DatasetSource]]:
 @hookimpl(trylast=True)
 def labpoison_read(source: object, reading: ReadOptions) -> Dataset | None:
     from labpoison_core.data.npz import read_npz
-    from labpoison_core.data.pyg import from_pyg
+    from labpoison_core.data.pyg import from_pyg, is_pyg_graph
 
     if isinstance(source, Path) and source.suffix.lower() == ".npz":
         reading.allow("", "an .npz file")
         return read_npz(source, **reading.edge_rules)
-    if hasattr(source, "edge_index"):
+    if is_pyg_graph(source):
         reading.allow("", "a PyG graph")
         return from_pyg(source, **reading.edge_rules)
     return None

@@ -117,7 +117,7 @@ class NodeDataset(Dataset):
             labels=classes,
             class_names=names,
             node_ids=np.arange(size),
-            roles=None if split is None else _encode_roles(name, split, size),
+            roles=None if split is None else encode_roles(name, split, size),
             notes=notes,
         )
 
@@ -203,7 +203,8 @@ class NodeDataset(Dataset):
         return self.subset(nodes, f"largest component of {self.graph.num_nodes} nodes")
 
 
-def _encode_roles(name: str, split: Sequence[Any], size: int) -> Ints:
+def encode_roles(name: str, split: Sequence[Any], size: int) -> Ints:
+    """Return each node's role, given the training, validation and test nodes."""
     roles = np.zeros(size, np.intp)
     for role, nodes in zip((TRAIN, VALIDATION, TEST), split, strict=True):
         if roles[nodes].any():

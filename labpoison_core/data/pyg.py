@@ -1,22 +1,37 @@
-"""Read a PyTorch Geometric ``Data`` object."""
+"""Read a PyTorch Geometric ``Data`` or ``HeteroData`` object."""
 
+import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from labpoison_core.data.nodes import NodeDataset
+from labpoison_core.arrays import Ints
+from labpoison_core.data.nodes import NodeDataset, encode_roles
 from labpoison_core.errors import DataError
+
+log = logging.getLogger("labpoison")
+
+_PARTS = (("train",), ("val", "valid"), ("test",))
+_WEIGHTS = ("edge_weight", "weight", "edge_attr")
+
+
+def is_pyg_graph(source: object) -> bool:
+    """Return whether `source` is a PyG graph or dataset, without importing PyG."""
+    is_pygs = any(kind.__module__.startswith("torch_geometric.") for kind in type(source).__mro__)
+    return is_pygs or hasattr(source, "edge_index")
 
 
 def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
-    """Read a PyTorch Geometric graph.
+    """Read a PyTorch Geometric graph. Whatever it holds that is not used gets a warning.
 
     Parameters
     ----------
     data
-        A ``Data``, or a dataset of one. It needs ``edge_index`` and ``y``. ``x``, ``edge_weight``
-        and one full set of ``train_mask``, ``val_mask`` and ``test_mask`` are used if present.
+        A ``Data``, a ``HeteroData`` with labels on one node type, or a dataset of one graph. It
+        needs ``y``, and ``edge_index`` or ``adj_t``. ``x``, the edges' weights and the masks of a
+        split are used if present. Tensors and NumPy arrays are both accepted.
     name
         What results and error messages call it.
     **edge_rules
@@ -26,31 +41,126 @@ def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
         if len(data) != 1:
             raise DataError(f"{name} holds {len(data)} graphs; node classification takes one.")
         data = data[0]
-    if data.edge_index is None or data.y is None:
-        raise DataError(f"{name}: a PyG graph needs edge_index and y.")
-    ends, size = data.edge_index.numpy(force=True), data.num_nodes
-    if ends.size and not 0 <= ends.min() <= ends.max() < size:
-        raise DataError(f"{name}: edge_index names a node outside 0 to {size - 1}.")
-    weights = np.ones(ends.shape[1]) if data.edge_weight is None else _array(data.edge_weight)
-    weights = weights.ravel()
-    masks = [getattr(data, f"{part}_mask", None) for part in ("train", "val", "test")]
-    split = [_array(mask) for mask in masks if mask is not None and mask.dim() == 1]
+    nodes, relations = _labeled_type(data, name) if hasattr(data, "node_types") else (data, [data])
+    if getattr(nodes, "y", None) is None:
+        raise DataError(f"{name}: a PyG graph needs its labels in y.")
+    labels, features = _array(nodes.y), getattr(nodes, "x", None)
+    is_counted = features is not None or "num_nodes" in getattr(nodes, "keys", list)()
+    size = int(nodes.num_nodes) if is_counted else len(labels)
+    edges = [_edges(each, size, name, edge_rules.get("weighted", True)) for each in relations]
+    sources, targets, weights = map(np.concatenate, zip(*edges, strict=True))
     dataset = NodeDataset.from_arrays(
         name,
-        sparse.coo_array((weights, tuple(ends)), shape=(size, size)),
-        _array(data.y),
-        features=None if data.x is None else _array(data.x),
-        split=[mask.astype(bool) for mask in split] if len(split) == len(masks) else None,
+        sparse.coo_array((weights, (sources, targets)), shape=(size, size)),
+        labels,
+        features=None if features is None else _array(features),
         **edge_rules,
     )
-    is_ignored = dataset.roles is None and any(mask is not None for mask in masks)
-    note = "its masks ignored, as they are not one full split"
-    return dataset.annotated(note) if is_ignored else dataset
+    return replace(dataset, roles=_roles(nodes, size, name))
 
 
-def _array(tensor: Any) -> Any:
-    if not (tensor.is_sparse or tensor.is_sparse_csr):
-        return tensor.numpy(force=True)
-    entries = tensor.to_sparse_coo().coalesce()
+def _labeled_type(data: Any, name: str) -> tuple[Any, list[Any]]:
+    """Return the nodes of a ``HeteroData`` that have labels, and the relations among them."""
+    labeled = [kind for kind in data.node_types if "y" in data[kind]]
+    if len(labeled) != 1:
+        raise DataError(
+            f"{name}: exactly one node type must have labels in y, and {len(labeled)} do"
+            + (f": {', '.join(labeled)}. Delete the others' y." if labeled else ".")
+        )
+    inner = [relation for relation in data.edge_types if {relation[0], relation[2]} == {*labeled}]
+    if not inner:
+        raise DataError(
+            f"{name} has no edges between nodes of the type '{labeled[0]}'. Add some, with PyG's "
+            "AddMetaPaths say, or merge the types with to_homogeneous()."
+        )
+    if others := [kind for kind in data.node_types if kind not in labeled]:
+        log.warning(
+            "%s: the nodes of other types, and their edges, are not read: %s.",
+            name,
+            ", ".join(others),
+        )
+    return data[labeled[0]], [data[relation] for relation in inner]
+
+
+def _edges(store: Any, size: int, name: str, weighted: bool) -> tuple[Any, Any, Any]:
+    """Return the sources, targets and weights of the edges."""
+    if getattr(store, "edge_index", None) is None:
+        if getattr(store, "adj_t", None) is None:
+            raise DataError(f"{name}: a PyG graph needs its edges in edge_index or adj_t.")
+        is_extension = hasattr(store.adj_t, "to_scipy")  # A SparseTensor of torch-sparse.
+        matrix = sparse.coo_array(store.adj_t.to_scipy() if is_extension else _array(store.adj_t))
+        if matrix.shape != (size, size):
+            raise DataError(f"{name}: adj_t has the shape {matrix.shape}, for {size} nodes.")
+        return matrix.col, matrix.row, matrix.data
+    ends = _array(store.edge_index)
+    if ends.ndim != 2 or 2 not in ends.shape or ends.dtype.kind not in "iu":
+        raise DataError(
+            f"{name}: edge_index must hold integers in the shape (2, edges), not {ends.dtype} in "
+            f"{ends.shape}."
+        )
+    sources, targets = ends if len(ends) == 2 else ends.T
+    if ends.size and not 0 <= ends.min() <= ends.max() < size:
+        raise DataError(f"{name}: edge_index names a node outside 0 to {size - 1}.")
+    weights = _weights(store, len(sources), name) if weighted else None
+    return sources, targets, np.ones(len(sources)) if weights is None else weights
+
+
+def _weights(store: Any, count: int, name: str) -> Any:
+    """``edge_attr`` may hold types or signs, so it counts only as one positive real an edge."""
+    found = None
+    for key in (key for key in _WEIGHTS if getattr(store, key, None) is not None):
+        values = _array(getattr(store, key))
+        is_one_each = values.shape in ((count,), (count, 1))
+        if key == "edge_weight" and not is_one_each:
+            raise DataError(f"{name}: edge_weight has the shape {values.shape}, for {count} edges.")
+        is_meant = key != "edge_attr" or (values.dtype.kind == "f" and (values > 0).all())
+        if found is None and is_one_each and is_meant:
+            found = values.ravel()
+        else:
+            log.warning("%s: %s is not read. Weights belong in edge_weight.", name, key)
+    return found
+
+
+def _roles(nodes: Any, size: int, name: str) -> Ints | None:
+    """Return the roles of one split, or a row for each, if the test nodes are marked."""
+    train, validation, test = (_masks(nodes, part, size, name) for part in _PARTS)
+    if test is None:
+        if train is not None or validation is not None:
+            log.warning("%s has no test_mask, so its masks are not used: splits are drawn.", name)
+        return None
+    given = [masks for masks in (train, validation, test) if masks is not None]
+    if len({len(masks) for masks in given} - {1}) > 1:
+        raise DataError(f"{name}: the masks have different numbers of columns, one for each split.")
+    validation = np.zeros((1, size), bool) if validation is None else validation
+    train = ~(validation | test) if train is None else train
+    splits = zip(*np.broadcast_arrays(train, validation, test), strict=True)
+    roles = np.stack([encode_roles(name, split, size) for split in splits])
+    return roles[0] if len(roles) == 1 else roles
+
+
+def _masks(nodes: Any, part: tuple[str, ...], size: int, name: str) -> Any:
+    """Return splits x nodes, from a mask, a column for each split, or indices; or None."""
+    keys = (f"{word}_{form}" for word in part for form in ("mask", "idx", "index"))
+    for key in (key for key in keys if getattr(nodes, key, None) is not None):
+        if not (values := _array(getattr(nodes, key))).ndim:  # As `val_mask=False`.
+            continue
+        if len(values) == size and values.ndim <= 2 and np.isin(values, (0, 1)).all():
+            return np.atleast_2d(values.T).astype(bool)
+        is_integer = values.dtype.kind in "iu" or not values.size
+        if not (is_integer and values.ndim == 1 and ((values >= 0) & (values < size)).all()):
+            raise DataError(
+                f"{name}: {key} must be a mask of {size} nodes, with a column for each split if "
+                f"there are several, or node indices. It has the shape {values.shape}."
+            )
+        return np.isin(np.arange(size), values)[None]
+    return None
+
+
+def _array(value: Any) -> Any:
+    if sparse.issparse(value) or not hasattr(value, "is_sparse"):
+        return value if sparse.issparse(value) else np.asarray(value)
+    if not (value.is_sparse or value.is_sparse_csr):
+        return value.numpy(force=True)
+    entries = value.to_sparse_coo().coalesce()
     where = tuple(_array(entries.indices()))
-    return sparse.coo_array((_array(entries.values()), where), shape=tuple(tensor.shape))
+    return sparse.coo_array((_array(entries.values()), where), shape=tuple(value.shape))
