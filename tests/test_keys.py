@@ -7,13 +7,14 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import namedtuple
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from helpers import ONCE, ROOT, SMALL, count_jobs
 
-from labpoison_core import evaluate
+from labpoison_core import Attack, evaluate, resolve
 from labpoison_report import read_run
 
 FILES = {
@@ -275,3 +276,16 @@ class Trains(Mine):
     assert "A job changed models.net.SIZES" in caplog.text
     [row] = evaluate(SMALL, attack="none", defense=mine.Trains(), **ONCE).rows
     assert "trained mine.NET (weights)" in row.error
+
+
+def test_a_local_class_is_computed_on_the_workers(small):
+    class Where(Attack):
+        name, point = "where", namedtuple("Point", "x")
+
+        def propose(self, view, flips, rng):
+            return replace(
+                resolve("attack", "random").propose(view, flips, rng), details={"pid": os.getpid()}
+            )
+
+    report = evaluate(small, attack=Where(), defense="ridge-sgc", **ONCE | {"jobs": 2})
+    assert report.rows[0].details["pid"] != os.getpid()

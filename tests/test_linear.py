@@ -9,6 +9,7 @@ import torch
 from helpers import BRIEF, attack_view
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import linear_model
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 
@@ -202,3 +203,13 @@ def test_a_rank_keeps_the_main_directions_and_full_rank_all(small):
     np.testing.assert_allclose(full.columns @ np.eye(60), exact.columns @ np.eye(60), rtol=1e-4)
     assert len(cut.values) == 10
     np.testing.assert_allclose(cut.values[-3:], exact.values[-3:], rtol=0.02)
+
+
+def test_preset_targets_do_not_use_the_argument_that_scikit_learn_is_removing(small, monkeypatch):
+    expected, model = poison(small, attack="sgc-fix"), linear_model.LogisticRegression
+    monkeypatch.setattr(
+        linear_model, "LogisticRegression", lambda max_iter: model(max_iter=max_iter)
+    )
+    np.testing.assert_array_equal(
+        poison(small, attack="sgc-fix").poisoned_labels, expected.poisoned_labels
+    )

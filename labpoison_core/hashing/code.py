@@ -45,8 +45,15 @@ def code_used_by(root: object) -> dict[str, str]:
 
 
 def name_of(code: Any) -> str:
+    """Return a name that stays the same when `code` is sent to a worker."""
     if isinstance(code, ModuleType):
         return code.__name__
+    if isinstance(code, type) and origin(module := _module_of(code)) in _USERS:
+        found: Any = sys.modules.get(module)
+        for name in code.__qualname__.split("."):
+            found = getattr(found, name, None)
+        if found is not code or module == "__main__":  # Its pickle keeps only the last name.
+            return f"{module}.{'' if module == '__main__' else '<locals>.'}{code.__name__}"
     return f"{_module_of(code)}.{getattr(code, '__qualname__', type(code).__qualname__)}"
 
 

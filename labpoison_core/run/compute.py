@@ -59,7 +59,7 @@ def compute_packed(call: bytes, dataset: Callable[[], Dataset]) -> Result:
         return Result({}, error=f"A worker could not load its job. {describe(error)}")
     for name in sorted(expected.keys() | found.keys()):
         # Code that cannot be imported came with the job. Libraries are recorded in the result.
-        if name.startswith(("__main__.", "library ")) or "<" in name:
+        if name.startswith(("__main__.", "library ")) or "<" in name or origin(name) == "missing":
             continue
         ours, theirs = found.get(name), expected.get(name)
         if ours and theirs and theirs in (ours, without_side_effects(name, ours)):
