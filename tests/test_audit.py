@@ -93,7 +93,7 @@ def test_what_cannot_be_audited_is_explained(small):
     with pytest.raises(DataError, match="10 labels, too few"):
         audit(replace(small, labels=np.where(np.arange(120) < 10, small.labels, -1)))
     Path("sure.txt").write_text("3\n\n999\n")
-    with pytest.raises(DataError, match=r"sure\.txt, line 3: '999'"):
+    with pytest.raises(DataError, match=r"sure\.txt, data row 2: '999'"):
         find_trusted(small, "sure.txt")
 
 

@@ -147,18 +147,37 @@ def test_sparse_features_come_as_lists_or_as_a_row_each():
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("code", [i % 3 * 10 for i in range(30)]),
-        ("old", ["juice", *(CLASSES * 10)[1:]]),
-        ("is_tea", [i % 3 == 0 for i in range(30)]),
         ("row", range(30)),
         ("user_id", [i * 7919 % 1000 for i in range(30)]),
         ("comment", [f"text {i}" for i in range(30)]),
+        ("kind", ["user"] * 30),
+        ("seen", [f"{i % 12 + 1}/{i % 5 + 1}/2024" for i in range(30)]),
+        ("nothing", [""] * 30),
     ],
 )
-def test_an_id_or_a_copy_of_the_label_is_no_feature(name, values):
+def test_what_is_no_feature_is_left_out_with_a_warning(name, values, caplog):
     data = load(with_column(name, values))
+    assert [part for part in data.left_out if name in part and part in caplog.text]
     assert content(data) == content(load())
-    assert any(note.startswith("left out") and name in note for note in data.notes)
+    if name != "seen":
+        assert load(with_column(name, values), feature_column=name).left_out == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("code", [i % 3 * 10 for i in range(30)]),
+        ("old", ["juice", *(CLASSES * 10)[1:]]),
+        ("is_tea", [i % 3 == 0 for i in range(30)]),
+        ("checked", [*(CLASSES * 7), *[""] * 9]),
+        ("banned_on", ["" if i % 3 else f"2024-01-{i + 1:02}" for i in range(30)]),
+    ],
+)
+def test_a_copy_of_the_label_stops_the_load_until_it_is_declared(name, values):
+    with pytest.raises(DataError, match=f"--ignore-column {name}, .* --feature-column {name}"):
+        load(with_column(name, values))
+    assert content(load(with_column(name, values), ignore_column=name)) == content(load())
+    assert load(with_column(name, values), feature_column=name).num_features > 3
 
 
 def test_the_users_own_split_is_kept():
@@ -199,7 +218,7 @@ def test_gaps_get_a_stated_treatment():
         ({"label_column": "score"}, "data row 1.*continuous target"),
         ({"label_column": "lable"}, "Did you mean 'label'"),
         ({"nodes": NODES.replace("label", "kind")}, "Choose with --label-column"),
-        ({"nodes": "n1;0,5;1,5\nn2;0,5;2,5\n"}, "commas or semicolons"),
+        ({"nodes": "7;0,5;1,5\n007;0,5;2,5\n"}, "'1,5' in column 3 .*continuous target"),
         ({"nodes": NODES + "n0,1,a,juice\n"}, "data row 31.*there again, with another score"),
         ({"nodes": with_column("train_mask", ["maybe"] * 30)}, "neither true nor false"),
         (
@@ -208,15 +227,15 @@ def test_gaps_get_a_stated_treatment():
                 .replace("\n", "\nt,")[:-2]
                 .replace("a,b,c", "kind,a,b,c")
             },
-            "source and target",
+            "column 'b' holds nodes too.*--edge-columns",
         ),
         ({"nodes": ""}, "nodes.csv is empty"),
         ({"nodes": NODES.replace("4.25", "4.2x", 1)}, "data row 2.*not a plain number"),
         ({"nodes": with_column("pay", ['"1,200"', *range(29)])}, "thousands comma"),
         ({"nodes": with_column("node", IDS[::-1])}, "Choose with --id-column"),
         ({"edges": EDGES.replace("1.0,", "1,")}, "'1' where .* has '1.0'"),
-        ({"edges": "a,b\nx,y\ny,z\n"}, "no id in column 'id'"),
-        ({"edges": EDGES + "n1,,1\n"}, "data row 61.*has only one node"),
+        ({"edges": "a,b\nx,y\ny,z\n"}, "only 0 of its 30 ids in column 'id'"),
+        ({"edges": EDGES + "n1,,1\n"}, "data row 61.*names no node"),
         ({"edges": EDGES + "n1,n9,-1\n"}, "data row 61.*--unweighted"),
     ],
 )

@@ -9,13 +9,15 @@ import click
 
 from labpoison_core.cli.shared import SeveralValues, options
 
-_ATTACKING = "budget flips knowledge victim evaluator labeled pitfall plugin seed device"
+_ATTACKING = (
+    "budget flips knowledge victim evaluator labeled pitfall clean-validation plugin seed device"
+)
 
 
 @click.command("eval", cls=SeveralValues)
 @options("attack dataset", required=False, default=None)
 @options(f"defense {_ATTACKING} splits trials folds")
-@options("quick reading", default=None)
+@options("quick reading")
 @options("poison config jobs scheduler out dry-run json")
 def eval_command(as_json: bool, dry_run: bool, out: Path | None, **study: Any) -> None:
     """Measure the accuracy that attacks cost.

@@ -35,7 +35,7 @@ def _option_of(field: Field[Any]) -> dict[str, Any]:
     """Return the arguments of ``click.option``. Its default stays None, which means not given."""
     annotation, text = annotation_of(Study, field.name), field.metadata["help"]
     if annotation is bool:
-        kind: dict[str, Any] = {"is_flag": True}
+        kind: dict[str, Any] = {"is_flag": True, "default": None}
     elif get_origin(annotation) is Literal:
         kind = {"type": click.Choice(get_args(annotation))}
     else:

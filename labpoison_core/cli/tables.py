@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +9,10 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.console import Console
 
-from labpoison_core.study.formatting import (
-    heading,
-    split_shared_columns,
-    summary_line,
-)
+from labpoison_core.study.formatting import report_table, text_table
 
 if TYPE_CHECKING:
     from labpoison_core.run.timing import Estimate
@@ -38,29 +33,20 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: 
     """
     if not columns:
         return
-    grid = [[re.sub(r"[\x00-\x1f\x7f]", " ", cell) for cell in row] for row in (columns, *rows)]
-    *widths, last = (max(map(cell_len, column)) for column in zip(*grid, strict=True))
-    indent = sum(widths) + 2 * len(widths)
+    head, *lines = text_table(columns, rows)
+    width = max(map(cell_len, (head, *lines)))
     if wrap and sys.stdout.isatty():
-        last = min(last, max(30, Console().width - indent))
-    lines = [
-        "".join(set_cell_size(cell, width + 2) for cell, width in zip(row, widths, strict=False))
-        + ("\n" + " " * indent).join(textwrap.wrap(row[-1], last) if wrap else [row[-1]])
-        for row in grid
-    ]
-    print(
-        lines[0],
-        ("-" if Console().options.ascii_only else "─") * (indent + last),
-        *lines[1:],
-        sep="\n",
-    )
+        indent = cell_len(head) - cell_len(columns[-1])
+        width = min(width, max(indent + 30, Console().width))
+        lines = [textwrap.fill(line, width, subsequent_indent=" " * indent) for line in lines]
+    print(head, ("-" if Console().options.ascii_only else "─") * width, *lines, sep="\n")
 
 
 def print_report(report: Report) -> None:
     """Print the table of ``eval``: a line for each condition, below what they all share."""
-    shared, lines = split_shared_columns([summary_line(summary) for summary in report.summary])
-    print(*heading(report, shared), sep="\n")
-    print_table(list(lines[0]), [list(line.values()) for line in lines], wrap=False)
+    above, columns, rows = report_table(report)
+    print(*above, sep="\n")
+    print_table(columns, rows, wrap=False)
 
 
 def describe_estimate(found: Estimate) -> str:

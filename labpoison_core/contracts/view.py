@@ -36,6 +36,37 @@ class View:
             if isinstance(value, np.ndarray):
                 object.__setattr__(self, name, value.copy())
 
+    def to_pyg(self) -> Any:
+        """Return the view as a PyG ``Data`` on its device.
+
+        ``y`` is -1 where the view has no label. Each set of nodes with labels has a mask:
+        ``train_mask``, and ``val_mask`` for the defender or ``test_mask`` for the attacker.
+        ``x`` is dense, but a graph without features gets a sparse identity matrix.
+        """
+        import torch
+        from torch_geometric.data import Data
+
+        graph = self.graph
+        if graph.has_features:
+            x = torch.from_numpy(graph.features.toarray())
+        else:
+            diagonal = torch.arange(graph.num_nodes).expand(2, -1)
+            x = torch.sparse_coo_tensor(
+                diagonal, torch.ones(graph.num_nodes), check_invariants=True
+            )
+        edges = graph.adjacency.tocoo()
+        data = Data(
+            x=x,
+            edge_index=torch.tensor(np.stack([edges.col, edges.row]), dtype=torch.long),
+            edge_weight=torch.tensor(edges.data),
+            y=torch.full((graph.num_nodes,), -1),
+        )
+        for mask, part in (("train", "train"), ("val", "validation"), ("test", "test")):
+            if (nodes := getattr(self, f"{part}_nodes", None)) is not None:
+                data.y[nodes] = torch.tensor(getattr(self, f"{part}_labels"), dtype=torch.long)
+                data[f"{mask}_mask"] = torch.tensor(np.isin(np.arange(graph.num_nodes), nodes))
+        return data.to(self.device)
+
 
 @dataclass(frozen=True, kw_only=True)
 class DefenderView(View):

@@ -23,8 +23,8 @@ def check_limit(name: object, what: str, count: int) -> None:
 
 def encode_edges(
     name: str, adjacency: Any, directed: bool, weighted: bool
-) -> tuple[Sparse, tuple[str, ...]]:
-    """Return the adjacency matrix of a `Graph`, and what was changed."""
+) -> tuple[Sparse, tuple[str, ...], int]:
+    """Return the adjacency matrix of a `Graph`, what was changed, and the edges of weight 0."""
     edges = sparse.coo_array(adjacency)
     size = edges.shape[0]
     if edges.shape != (size, size):
@@ -37,14 +37,22 @@ def encode_edges(
     kept = (edges.row != edges.col) & (edges.data > 0)
     sources, targets, weights = edges.row[kept], edges.col[kept], edges.data[kept]
     vary = bool(len(weights)) and weights.min() < weights.max()
-    simple = simple_graph(sources, targets, size, weights if vary and weighted else None, directed)
+    simple = simple_graph(sources, targets, size, None, directed=True)
+    repeats = len(sources) - simple.nnz
+    is_weighted = weighted and (vary or (repeats > 0 and weights.dtype != bool))
+    distinct = simple.nnz
+    if is_weighted or not directed:
+        simple = simple_graph(sources, targets, size, weights if is_weighted else None, directed)
     notes = {
         "directed": directed,
-        "made undirected": simple.nnz > len(sources),
+        "made undirected": simple.nnz > distinct,
         f"{loops} self-loops dropped": loops > 0,
-        "edge weights scaled to mean 1" if weighted else "edge weights ignored": vary,
+        f"{repeats} repeated edges {'added up' if is_weighted else 'counted once'}": repeats > 0,
+        "edge weights scaled to mean 1": is_weighted,
+        "edge weights ignored": vary and not weighted,
     }
-    return simple, tuple(note for note, applies in notes.items() if applies)
+    zeros = int(np.count_nonzero(edges.data == 0))
+    return simple, tuple(note for note, applies in notes.items() if applies), zeros
 
 
 def encode_labels(

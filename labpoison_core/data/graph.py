@@ -42,6 +42,11 @@ class Graph:
         return int(self.adjacency.shape[0])
 
     @property
+    def num_edges(self) -> int:
+        """The number of edges. An undirected edge counts once."""
+        return self.adjacency.nnz // (1 if self.is_directed else 2)
+
+    @property
     def num_features(self) -> int:
         """The number of features per node."""
         return int(self.features.shape[1])

@@ -2,11 +2,12 @@
 
 import logging
 import os
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from labpoison_core.data.dataset import Dataset, DatasetSource
+from labpoison_core.data.declared import declared_options, with_declared
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.data.options import ReadOptions
 from labpoison_core.errors import DataError
@@ -17,7 +18,7 @@ log = logging.getLogger("labpoison")
 
 
 def load_dataset(source: object = None, **options: Any) -> Dataset:
-    """Load a dataset, and log one line on what was read.
+    """Load a dataset, log one line on what was read, and warn of anything that was not.
 
     Parameters
     ----------
@@ -26,7 +27,8 @@ def load_dataset(source: object = None, **options: Any) -> Dataset:
         without ``edges``, it is ``"demo"``. A registered name wins over a file of the same name:
         write ``./name`` for the file.
     **options
-        The fields of `ReadOptions`, such as ``edges``, ``labels`` and ``label_column``.
+        The fields of `ReadOptions`, such as ``edges``, ``labels`` and ``label_column``. They
+        override those in a ``graph.toml`` beside the data.
 
     Returns
     -------
@@ -39,38 +41,49 @@ def load_dataset(source: object = None, **options: Any) -> Dataset:
     >>> data.graph.num_nodes, data.num_classes
     (200, 5)
     """
-    reading = ReadOptions(**{key: value for key, value in options.items() if value is not None})
-    if source is None and reading.edges is not None:
-        source, reading = reading.edges, replace(reading, edges=None)
-    dataset, qualifiers = _read("demo" if source is None else source, reading), reading.qualifiers
-    if reading.largest_component and isinstance(dataset, NodeDataset):
+    if source is None and (edges := options.pop("edges", None)) is not None:
+        source, *others = (edges or [None]) if isinstance(edges, list | tuple) else [edges]
+        options["edges"] = others
+    source, qualifiers = _located(source), with_declared(None, options).qualifiers
+    dataset = _read(source, reading := with_declared(source, options))
+    if isinstance(source, Path) and declared_options(source):
+        dataset = dataset.annotated("as graph.toml declares")
+    if not isinstance(dataset, NodeDataset):
+        if reading.directed or reading.largest_component:
+            dataset = dataset.omitting("--directed and --largest-component are for node labels")
+    elif reading.largest_component:
         whole, dataset = dataset, dataset.largest_component()
         qualifiers += ["largest component"] if dataset is not whole else []
-    if qualifiers and isinstance(dataset, NodeDataset):
+    if qualifiers and is_dataclass(dataset):
         dataset = replace(dataset, name=f"{dataset.name} ({', '.join(qualifiers)})")
     if dataset is not source:
         log.info("%s", dataset.describe())
     return dataset
 
 
+def _located(source: object) -> object:
+    """Return a Path for a file or folder, and anything else as it is."""
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and not _is_name(source)):
+        if not (path := Path(source).expanduser()).exists():
+            raise DataError(f"There is no file or folder {path}.")
+        return path
+    return "demo" if source is None else source
+
+
 def _read(source: object, reading: ReadOptions) -> Dataset:
-    plugins = registry()
-    if isinstance(source, Dataset | DatasetSource) or (
-        isinstance(source, str) and _is_name(source)
-    ):
+    if isinstance(source, Dataset | DatasetSource | str):
         name = getattr(source, "name", source)
         reading.allow("", name)
         if rules := reading.qualifiers:
             raise DataError(f"--{rules[0]} is for your own files, and does not apply to {name}.")
         return source if isinstance(source, Dataset) else resolve("dataset", source).load()
-    if isinstance(source, str | os.PathLike) and not (source := Path(source).expanduser()).exists():
-        raise DataError(f"There is no file or folder {source}.")
-    dataset = plugins.manager.hook.labpoison_read(source=source, reading=reading)
+    dataset = registry().manager.hook.labpoison_read(source=source, reading=reading)
     if dataset is None:
         what = source if isinstance(source, Path) else f"a {type(source).__name__}"
         raise DataError(
             f"No installed plugin reads {what}. Give a dataset's name, an .npz file or, with the "
-            "whole of labpoison installed, CSV, TSV or Parquet tables, GML or GraphML."
+            "whole of labpoison installed, a folder of tables, or a .csv, .tsv, .txt, .parquet, "
+            ".xlsx, .json, .npy, .gml, .graphml or .mat file."
         )
     return dataset
 

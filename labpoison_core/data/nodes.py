@@ -10,24 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from labpoison_core.arrays import Arrays, Ints
+from labpoison_core.arrays import Arrays, Floats, Ints
 from labpoison_core.data.checks import encode_edges, encode_features, encode_labels
-from labpoison_core.data.dataset import Dataset
+from labpoison_core.data.dataset import ColumnRole, Dataset
 from labpoison_core.data.graph import Graph
-from labpoison_core.errors import DataError
+from labpoison_core.data.masks import TEST, encode_roles
+from labpoison_core.data.spreadsheet import as_text
 from labpoison_core.hashing.keys import digest
-
-TRAIN = 1
-"""The role of a training node in `NodeDataset.roles`."""
-
-VALIDATION = 2
-"""The role of a validation node."""
-
-TEST = 3
-"""The role of a test node."""
-
-TRUSTED = 4
-"""The role of a training node whose label cannot be poisoned."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,8 +40,12 @@ class NodeDataset(Dataset):
         cannot be poisoned) or 0 for each node. Without validation nodes, the defender draws folds.
     labeled : int or None
         How many nodes a drawn split labels, if not the usual number.
-    notes : tuple of str
-        What was changed on reading.
+    annotators : shape (num_nodes,), or None
+        Who gave each node's label, as text; empty if that is not known.
+    times : shape (num_nodes,), or None
+        When each label was given, as a number that grows with time; NaN if that is not known.
+    notes, left_out, columns
+        As for every `Dataset`.
     """
 
     task: ClassVar[str] = "node"
@@ -63,7 +56,11 @@ class NodeDataset(Dataset):
     node_ids: NDArray[Any]
     roles: Ints | None = None
     labeled: int | None = None
+    annotators: NDArray[Any] | None = None
+    times: Floats | None = None
     notes: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    columns: tuple[ColumnRole, ...] = ()
 
     @classmethod
     def from_arrays(
@@ -88,7 +85,8 @@ class NodeDataset(Dataset):
         name
             What results and error messages call it.
         adjacency : shape (num_nodes, num_nodes)
-            A SciPy or NumPy matrix. An edge goes from its row to its column.
+            A SciPy or NumPy matrix. An edge goes from its row to its column. A boolean matrix
+            has no weights, so its repeated edges count once.
         labels : shape (num_nodes,)
             Names, or whole numbers. A negative number, NaN, None or "" means no label.
         features : shape (num_nodes, num_features)
@@ -96,7 +94,8 @@ class NodeDataset(Dataset):
         class_names
             The names of the numbers in `labels`.
         split
-            The training, validation and test nodes, each as a mask or as indices.
+            The training, validation and test nodes, each as indices, as a mask, as a mask for each
+            split, or as None. Without training or without test nodes, the others take that role.
         directed, weighted
             Whether to keep the edges' directions, and their weights.
 
@@ -106,12 +105,12 @@ class NodeDataset(Dataset):
         >>> data.labels.tolist(), data.graph.degree.tolist()
         ([0, 1, -1], [1, 2, 1])
         """
-        edges, notes = encode_edges(name, adjacency, directed, weighted)
+        edges, notes, zeros = encode_edges(name, adjacency, directed, weighted)
         size = edges.shape[0]
         labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
         classes, names = encode_labels(name, labels, size, class_names)
         graph = Graph(edges, encode_features(name, features, size), features is not None, directed)
-        return cls(
+        dataset = cls(
             name=name,
             graph=graph,
             labels=classes,
@@ -120,6 +119,15 @@ class NodeDataset(Dataset):
             roles=None if split is None else encode_roles(name, split, size),
             notes=notes,
         )
+        dataset = dataset.omitting(f"{zeros} edges of weight 0 are dropped") if zeros else dataset
+        if dataset.roles is None and split and split[1] is not None:
+            return dataset.omitting("its split has only validation nodes, so splits are drawn")
+        if dataset.roles is not None and not dataset.own_splits:
+            return dataset.omitting(
+                "its split has no labelled test node, so only `poison` with knowledge predicted "
+                "uses it, and all else draws splits"
+            )
+        return dataset
 
     @property
     def size(self) -> int:
@@ -128,6 +136,17 @@ class NodeDataset(Dataset):
     @property
     def num_features(self) -> int:
         return self.graph.num_features
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        counts = np.bincount(self.labels[self.labels >= 0], minlength=self.num_classes)
+        return dict(zip(self.class_names, counts.tolist(), strict=True))
+
+    @property
+    def own_splits(self) -> int:
+        if self.roles is None or not (self.roles[..., self.labels >= 0] == TEST).any():
+            return 0
+        return len(np.atleast_2d(self.roles))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -165,19 +184,26 @@ class NodeDataset(Dataset):
         graph = self.graph
         facts = [
             f"{graph.num_nodes} nodes",
-            f"{graph.adjacency.nnz // (1 if graph.is_directed else 2)} edges",
+            f"{graph.num_edges} edges",
             f"{graph.num_features if graph.has_features else 'no'} features",
-            f"{self.num_classes} classes",
+            self.describe_classes(),
         ]
         if unlabeled := int((self.labels < 0).sum()):
             facts.append(f"{unlabeled} nodes without a label")
-        if self.roles is not None:
-            facts.append("its own splits" if self.roles.ndim > 1 else "its own split")
+        if splits := self.own_splits:
+            facts.append(f"its own splits ({splits})" if splits > 1 else "its own split")
         return f"{self.name}: " + "; ".join([", ".join(facts), *self.notes])
 
-    def annotated(self, *notes: str) -> NodeDataset:
-        """Return a copy with further `notes`."""
-        return replace(self, notes=(*self.notes, *notes))
+    def for_predicted_labels(self) -> NodeDataset:
+        if self.roles is None or self.own_splits:
+            return self
+        is_test = (np.atleast_2d(self.roles) == TEST).all(axis=0)
+        return replace(self, labels=np.where(is_test, 0, self.labels))
+
+    def rows_by_id(self) -> dict[str, int]:
+        """Return each node's row number by its id, also as `write_csv` writes that."""
+        exact = {str(node): row for row, node in enumerate(self.node_ids.tolist())}
+        return exact | {str(as_text(node)): row for node, row in exact.items()} | exact
 
     def subset(self, nodes: Ints, note: str) -> NodeDataset:
         """Return the part induced by `nodes`, which keep their ids, with a further `note`."""
@@ -189,6 +215,8 @@ class NodeDataset(Dataset):
             class_names=names,
             node_ids=self.node_ids[nodes],
             roles=None if self.roles is None else self.roles[..., nodes],
+            annotators=None if self.annotators is None else self.annotators[nodes],
+            times=None if self.times is None else self.times[nodes],
             notes=(*self.notes, note),
         )
 
@@ -201,13 +229,3 @@ class NodeDataset(Dataset):
             return self
         nodes = np.flatnonzero(component == np.bincount(component).argmax())
         return self.subset(nodes, f"largest component of {self.graph.num_nodes} nodes")
-
-
-def encode_roles(name: str, split: Sequence[Any], size: int) -> Ints:
-    """Return each node's role, given the training, validation and test nodes."""
-    roles = np.zeros(size, np.intp)
-    for role, nodes in zip((TRAIN, VALIDATION, TEST), split, strict=True):
-        if roles[nodes].any():
-            raise DataError(f"{name}: the train, validation and test nodes overlap.")
-        roles[nodes] = role
-    return roles

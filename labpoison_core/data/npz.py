@@ -1,6 +1,7 @@
 """Read the .npz layout of the citation benchmarks."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,28 +10,34 @@ from numpy.lib.npyio import NpzFile
 from scipy import sparse
 
 from labpoison_core.data.checks import check_limit
+from labpoison_core.data.masks import MASK_NAMES, find_split
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import DataError, describe
 
 MAX_BYTES = 2**33  # Of all the arrays, unpacked.
+_READ = "|".join(
+    [
+        r"(adj|attr)_(matrix|(matrix\.)?(data|indices|indptr|shape))",
+        "labels|class_names|edges|node_labels|node_features",
+        *(name for names in MASK_NAMES for name in names),
+    ]
+)
 
 
 def read_npz(path: Path, name: str | None = None, **edge_rules: Any) -> NodeDataset:
-    """Read either layout of docs/own-data.md. No pickle is ever loaded."""
+    """Read either layout of docs/own-data.md; a benchmark has a `name`. No pickle is loaded."""
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
             _check_declared_sizes(path, arrays)
-            masks = [f"{part}_mask" for part in ("train", "val", "test")]
-            has_split = all(key in arrays and arrays[key].ndim == 1 for key in masks)
-            return NodeDataset.from_arrays(
-                name or str(path),
-                split=[arrays[key].astype(bool) for key in masks] if has_split else None,
-                **_graph(path, arrays) | edge_rules,
+            dataset = NodeDataset.from_arrays(
+                name or str(path), split=find_split(arrays.get), **_graph(path, arrays) | edge_rules
             )
+            unread = [key for key in arrays if not re.fullmatch(_READ, key)]
     except DataError:
         raise
     except Exception as error:  # Zip, zlib, NumPy and SciPy each report damage in several ways.
         raise DataError(f"{path} is damaged or not a graph in .npz ({describe(error)}).") from None
+    return dataset.omitting(f"not read: {', '.join(unread)}") if unread and not name else dataset
 
 
 def _check_declared_sizes(path: Path, arrays: NpzFile[Any]) -> None:
@@ -55,7 +62,9 @@ def _graph(path: Path, arrays: NpzFile[Any]) -> dict[str, Any]:
         edges, labels = arrays["edges"], arrays["node_labels"]
         if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
             raise DataError(f"{path}: 'edges' needs two node numbers a row, not {edges.shape}.")
-        adjacency = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), (len(labels),) * 2)
+        adjacency = sparse.coo_array(
+            (np.ones(len(edges), bool), tuple(edges.T)), (len(labels),) * 2
+        )
         return {"adjacency": adjacency, "labels": labels, "features": arrays.get("node_features")}
     if (adjacency := _matrix(path, arrays, "adj")) is None or "labels" not in arrays:
         raise DataError(

@@ -1,19 +1,14 @@
 """Read a PyTorch Geometric ``Data`` or ``HeteroData`` object."""
 
-import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from labpoison_core.arrays import Ints
-from labpoison_core.data.nodes import NodeDataset, encode_roles
+from labpoison_core.data.masks import find_split
+from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import DataError
 
-log = logging.getLogger("labpoison")
-
-_PARTS = (("train",), ("val", "valid"), ("test",))
 _WEIGHTS = ("edge_weight", "weight", "edge_attr")
 
 
@@ -41,25 +36,29 @@ def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
         if len(data) != 1:
             raise DataError(f"{name} holds {len(data)} graphs; node classification takes one.")
         data = data[0]
-    nodes, relations = _labeled_type(data, name) if hasattr(data, "node_types") else (data, [data])
+    unread: list[str] = []
+    is_hetero = hasattr(data, "node_types")
+    nodes, relations = _labeled_type(data, name, unread) if is_hetero else (data, [data])
     if getattr(nodes, "y", None) is None:
         raise DataError(f"{name}: a PyG graph needs its labels in y.")
     labels, features = _array(nodes.y), getattr(nodes, "x", None)
     is_counted = features is not None or "num_nodes" in getattr(nodes, "keys", list)()
     size = int(nodes.num_nodes) if is_counted else len(labels)
-    edges = [_edges(each, size, name, edge_rules.get("weighted", True)) for each in relations]
+    weighted = edge_rules.get("weighted", True)
+    edges = [_edges(each, size, name, weighted, unread) for each in relations]
     sources, targets, weights = map(np.concatenate, zip(*edges, strict=True))
     dataset = NodeDataset.from_arrays(
         name,
         sparse.coo_array((weights, (sources, targets)), shape=(size, size)),
         labels,
         features=None if features is None else _array(features),
+        split=find_split(lambda key: _array(getattr(nodes, key, None))),
         **edge_rules,
     )
-    return replace(dataset, roles=_roles(nodes, size, name))
+    return dataset.omitting(*unread)
 
 
-def _labeled_type(data: Any, name: str) -> tuple[Any, list[Any]]:
+def _labeled_type(data: Any, name: str, unread: list[str]) -> tuple[Any, list[Any]]:
     """Return the nodes of a ``HeteroData`` that have labels, and the relations among them."""
     labeled = [kind for kind in data.node_types if "y" in data[kind]]
     if len(labeled) != 1:
@@ -74,15 +73,13 @@ def _labeled_type(data: Any, name: str) -> tuple[Any, list[Any]]:
             "AddMetaPaths say, or merge the types with to_homogeneous()."
         )
     if others := [kind for kind in data.node_types if kind not in labeled]:
-        log.warning(
-            "%s: the nodes of other types, and their edges, are not read: %s.",
-            name,
-            ", ".join(others),
-        )
+        unread.append(f"other types of node, and their edges, are not read: {', '.join(others)}")
     return data[labeled[0]], [data[relation] for relation in inner]
 
 
-def _edges(store: Any, size: int, name: str, weighted: bool) -> tuple[Any, Any, Any]:
+def _edges(
+    store: Any, size: int, name: str, weighted: bool, unread: list[str]
+) -> tuple[Any, Any, Any]:
     """Return the sources, targets and weights of the edges."""
     if getattr(store, "edge_index", None) is None:
         if getattr(store, "adj_t", None) is None:
@@ -101,11 +98,11 @@ def _edges(store: Any, size: int, name: str, weighted: bool) -> tuple[Any, Any, 
     sources, targets = ends if len(ends) == 2 else ends.T
     if ends.size and not 0 <= ends.min() <= ends.max() < size:
         raise DataError(f"{name}: edge_index names a node outside 0 to {size - 1}.")
-    weights = _weights(store, len(sources), name) if weighted else None
-    return sources, targets, np.ones(len(sources)) if weights is None else weights
+    weights = _weights(store, len(sources), name, unread) if weighted else None
+    return sources, targets, np.ones(len(sources), bool) if weights is None else weights
 
 
-def _weights(store: Any, count: int, name: str) -> Any:
+def _weights(store: Any, count: int, name: str, unread: list[str]) -> Any:
     """``edge_attr`` may hold types or signs, so it counts only as one positive real an edge."""
     found = None
     for key in (key for key in _WEIGHTS if getattr(store, key, None) is not None):
@@ -117,43 +114,8 @@ def _weights(store: Any, count: int, name: str) -> Any:
         if found is None and is_one_each and is_meant:
             found = values.ravel()
         else:
-            log.warning("%s: %s is not read. Weights belong in edge_weight.", name, key)
+            unread.append(f"{key} is not read. Weights belong in edge_weight")
     return found
-
-
-def _roles(nodes: Any, size: int, name: str) -> Ints | None:
-    """Return the roles of one split, or a row for each, if the test nodes are marked."""
-    train, validation, test = (_masks(nodes, part, size, name) for part in _PARTS)
-    if test is None:
-        if train is not None or validation is not None:
-            log.warning("%s has no test_mask, so its masks are not used: splits are drawn.", name)
-        return None
-    given = [masks for masks in (train, validation, test) if masks is not None]
-    if len({len(masks) for masks in given} - {1}) > 1:
-        raise DataError(f"{name}: the masks have different numbers of columns, one for each split.")
-    validation = np.zeros((1, size), bool) if validation is None else validation
-    train = ~(validation | test) if train is None else train
-    splits = zip(*np.broadcast_arrays(train, validation, test), strict=True)
-    roles = np.stack([encode_roles(name, split, size) for split in splits])
-    return roles[0] if len(roles) == 1 else roles
-
-
-def _masks(nodes: Any, part: tuple[str, ...], size: int, name: str) -> Any:
-    """Return splits x nodes, from a mask, a column for each split, or indices; or None."""
-    keys = (f"{word}_{form}" for word in part for form in ("mask", "idx", "index"))
-    for key in (key for key in keys if getattr(nodes, key, None) is not None):
-        if not (values := _array(getattr(nodes, key))).ndim:  # As `val_mask=False`.
-            continue
-        if len(values) == size and values.ndim <= 2 and np.isin(values, (0, 1)).all():
-            return np.atleast_2d(values.T).astype(bool)
-        is_integer = values.dtype.kind in "iu" or not values.size
-        if not (is_integer and values.ndim == 1 and ((values >= 0) & (values < size)).all()):
-            raise DataError(
-                f"{name}: {key} must be a mask of {size} nodes, with a column for each split if "
-                f"there are several, or node indices. It has the shape {values.shape}."
-            )
-        return np.isin(np.arange(size), values)[None]
-    return None
 
 
 def _array(value: Any) -> Any:

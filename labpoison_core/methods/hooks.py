@@ -46,6 +46,14 @@ def labpoison_read(source: object, reading: Any) -> Any:
 
 
 @hookspec(firstresult=True)
+def labpoison_read_nodes(path: Path, dataset: Any) -> Any:
+    """Return the row numbers of the nodes of a `NodeDataset` that the file at `path` lists.
+
+    None leaves it to other plugins.
+    """
+
+
+@hookspec(firstresult=True)
 def labpoison_read_poison(path: Path, dataset: Any, protocol: Any) -> Any:
     """Return the `Imported` poison at `path`, given its `Dataset` and the study's `Protocol`.
 

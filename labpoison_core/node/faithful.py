@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from labpoison_core.contracts.defense import Defense
 from labpoison_core.contracts.fitting import preparing_classes
 from labpoison_core.errors import LabpoisonError
@@ -98,12 +100,17 @@ class Faithful(Evaluator["NodeDataset"]):
         from labpoison_core.node.steps import poisoned_labels
 
         drawn = draw_split(dataset, protocol.sampling(split))
-        nodes = drawn.labeled
+        nodes, validation = drawn.labeled, drawn.validation
+        # Test nodes come last, as their labels may be placeholders.
+        known = np.r_[np.setdiff1d(np.flatnonzero(dataset.labels >= 0), drawn.test), drawn.test]
+        _, first = np.unique(dataset.labels[known], return_index=True)
         return PoisonedLabels(
             nodes=dataset.node_ids[nodes],
             labels=dataset.labels[nodes],
             poisoned_labels=poisoned_labels(dataset, poison)[nodes],
+            validation_nodes=dataset.node_ids[nodes[:0] if validation is None else validation],
             test_nodes=dataset.node_ids[drawn.test],
+            class_examples=dataset.node_ids[known[first]],
             class_names=dataset.class_names,
             pitfalls=protocol.pitfalls,
         )

@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from labpoison_core.arrays import Ints
-from labpoison_core.data.nodes import TEST, TRAIN, TRUSTED, VALIDATION, NodeDataset
+from labpoison_core.data.masks import TEST, TRAIN, TRUSTED, VALIDATION
+from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import DataError
 from labpoison_core.seeds import stream
 from labpoison_core.study.protocol import Pitfall, Sampling
@@ -69,7 +70,7 @@ def draw_split(dataset: NodeDataset, sampling: Sampling) -> Split:
     (200, 600)
     """
     pitfalls = set(sampling.pitfalls)
-    if dataset.roles is not None and not (sampling.labeled or pitfalls & {"p1", "p4"}):
+    if dataset.roles is not None and dataset.own_splits and not sampling.replaces_own_split:
         parts = _own_parts(dataset, dataset.roles, sampling.split)
         has_one_fold = len(parts.validation) > 0 or "p6" in pitfalls
     else:

@@ -5,11 +5,13 @@ from .evaluator import Grid as Grid
 from .evaluator import PoisonedData as PoisonedData
 from .formatting import condition_line as condition_line
 from .formatting import heading as heading
+from .formatting import html_table as html_table
 from .formatting import percent as percent
 from .formatting import points as points
 from .formatting import protocol_facts as protocol_facts
 from .formatting import split_shared_columns as split_shared_columns
 from .formatting import summary_line as summary_line
+from .formatting import text_table as text_table
 from .imported import Replay as Replay
 from .options import attack_groups as attack_groups
 from .options import several as several

@@ -5,7 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -118,14 +118,16 @@ def poison(
     Parameters
     ----------
     dataset, attack, budget, flips, **options
-        As for `evaluate`, with one value each.
+        As for `evaluate`, with one value each. ``clean_validation=True`` poisons only the training
+        labels. With ``knowledge="predicted"``, the test nodes need no labels.
     split
         The number of the split, from 0.
 
     Returns
     -------
     PoisonedLabels
-        For node classification. Its method ``save(path)`` writes a CSV file.
+        For node classification. Its method ``apply_to(data)`` returns your own PyG ``Data`` or
+        labels, poisoned, and ``save(path)`` writes a CSV file.
 
     Examples
     --------
@@ -137,6 +139,8 @@ def poison(
         raise LabpoisonError(f"Splits are numbered from 0, not {split}.")
     with contained():
         plans = plan(parts_of(Study(dataset, attack=attack, budget=budget, flips=flips, **options)))
+        if plans[0].grid.protocol.knowledge == "predicted":
+            plans = [replace(each, dataset=each.dataset.for_predicted_labels()) for each in plans]
         cells = [cell for each in plans for cell in each.cells(split)]
     if len(cells) > 1:
         raise LabpoisonError("A poison is for one dataset, one attack and one budget.")

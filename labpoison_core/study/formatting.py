@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
+from html import escape
 from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len, set_cell_size
 
 from labpoison_core.study.protocol import PITFALLS, Protocol
 
@@ -93,6 +97,30 @@ def heading(report: Report, facts: Mapping[str, str]) -> list[str]:
     if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
         lines.append(f"{diverged} tuning trials diverged and could not be chosen.")
     return lines
+
+
+def report_table(report: Report) -> tuple[list[str], list[str], list[list[str]]]:
+    """Return the table of ``eval``: the lines above it, its headings and its rows."""
+    shared, lines = split_shared_columns([summary_line(summary) for summary in report.summary])
+    return heading(report, shared), list(next(iter(lines), ())), [list(x.values()) for x in lines]
+
+
+def text_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the headings and then each of the `rows` as a line, with the columns aligned."""
+    grid = [[re.sub(r"[\x00-\x1f\x7f]", " ", cell) for cell in row] for row in (columns, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+    return ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in grid]
+
+
+def html_table(above: Sequence[str], columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Return the lines `above` a table, its `columns` and its `rows` as HTML for a notebook."""
+
+    def wrapped(tag: str, texts: Sequence[str]) -> str:
+        return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
+
+    body = "".join(f"<tr>{wrapped('td', row)}</tr>" for row in rows)
+    table = f"<table><tr>{wrapped('th', columns)}</tr>{body}</table>"
+    return f'<div class="tex2jax_ignore mathjax_ignore">{wrapped("p", above)}{table}</div>'
 
 
 def percent(share: float) -> str:

@@ -117,6 +117,9 @@ class Study(RunOptions, ReadOptions, Protocol):
         + "; ".join(f"{key} {text}" for key, text in PITFALLS.items())
         + ".",
     )
+    clean_validation: bool = option(
+        default=False, help="Poison only the training labels. It is the same as the pitfall p6."
+    )
     poison: Several[AnyPath] = option(
         default=None,
         raw=True,
@@ -202,6 +205,7 @@ class Study(RunOptions, ReadOptions, Protocol):
     def protocol(self) -> Protocol:
         """Return the protocol. The pitfall ``all`` leaves out those that other options rule out."""
         asked = {str(pitfall).lower() for pitfall in several(self.pitfalls)}
+        asked |= {"p6"} if self.clean_validation else set()
         robust = [defense.label for defense in self.defenses() if defense.robust]
         ruled_out = {"p2": "splits" in self.given and self.splits != 1, "p3": bool(robust)}
         if unknown := sorted(asked - {"all", *PITFALLS}):

@@ -16,6 +16,7 @@ from labpoison_core.methods.plugins import registry
 from labpoison_core.study.budget import Budget
 from labpoison_core.study.evaluator import Cell, Evaluator, Grid, check_task
 from labpoison_core.study.options import Study, attack_groups, several
+from labpoison_core.study.protocol import Protocol
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,9 @@ def plan(parts: list[Study]) -> list[Plan]:
             _check_groups(part, dataset)
             evaluator = named or _default_evaluator(dataset.task)
             defenses = grid.defenses or [resolve("defense", evaluator.default_defense)]
-            splits = range(grid.protocol.splits)
-            drawn = Plan(dataset, evaluator, replace(grid, defenses=defenses), splits)
+            protocol = _with_own_splits(grid.protocol, part, dataset)
+            own = replace(grid, defenses=defenses, protocol=protocol)
+            drawn = Plan(dataset, evaluator, own, range(protocol.splits))
             plans += [each for path in several(part.poison) for each in _import(path, drawn)] or [
                 drawn
             ]
@@ -72,6 +74,15 @@ def _grid(part: Study) -> Grid:
 
         check_device(part.device, is_local=not part.scheduler)
     return grid
+
+
+def _with_own_splits(protocol: Protocol, part: Study, dataset: Dataset) -> Protocol:
+    """Run each of the data's own splits once, unless the study says how many to run."""
+    is_chosen = "splits" in part.given or "p2" in protocol.pitfalls
+    if is_chosen or dataset.own_splits < 2 or protocol.sampling(0).replaces_own_split:
+        return protocol
+    most = protocol.splits if protocol.quick else dataset.own_splits
+    return replace(protocol, splits=min(most, dataset.own_splits))
 
 
 def _load(source: object, options: dict[str, Any], loaded: dict[str, Dataset]) -> Dataset:

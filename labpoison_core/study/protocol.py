@@ -43,6 +43,11 @@ class Sampling:
     labeled: int | None = None
     pitfalls: tuple[Pitfall, ...] = ()
 
+    @property
+    def replaces_own_split(self) -> bool:
+        """Whether it asks for a drawn split even where the data has its own."""
+        return bool(self.labeled or {"p1", "p4"} & set(self.pitfalls))
+
     def stream(self, *name: str | int) -> Generator:
         """Return a new generator for the purpose `name`, independent of those for other names.
 
@@ -61,7 +66,9 @@ class Protocol(Settings):
     ``seed``, ``device`` and ``quick``, as in a `Study`.
     """
 
-    splits: Count = option(default=10, help="The number of splits.")
+    splits: Count = option(
+        default=10, help="The number of splits, if the data does not bring several."
+    )
     trials: Count = option(default=20, help="The number of tuning trials.")
     folds: Count = option(default=5, help="The number of fits in each trial.")
     labeled: Count | None = option(

@@ -13,6 +13,7 @@ from labpoison_core.errors import LabpoisonError
 from labpoison_core.run.folder import FORMAT
 from labpoison_core.run.jobs import Result
 from labpoison_core.study.evaluator import Cell
+from labpoison_core.study.formatting import html_table, report_table, text_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,9 +204,9 @@ class Summary(Condition):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
-    """The results of a study, as `evaluate` returns them.
+    """The results of a study, as `evaluate` returns them. It prints and displays as a table.
 
     Attributes
     ----------
@@ -220,6 +221,14 @@ class Report:
     rows: list[Row]
     folder: Path | None = None
     results: Mapping[str, Result] = field(default_factory=dict, repr=False, compare=False)
+
+    def __repr__(self) -> str:
+        above, columns, rows = report_table(self)
+        return "\n".join([*above, *text_table(columns, rows), *self.causes])
+
+    def _repr_html_(self) -> str:
+        above, columns, rows = report_table(self)
+        return html_table([*above, *self.causes], columns, rows)
 
     def arrays(self, row: Row, job: str) -> Arrays:
         """Return the arrays of one of a row's jobs.

@@ -46,7 +46,7 @@ def audit_command(fail_below: float | None, as_json: bool, out: Path | None, **s
     from labpoison_core.cli import print_table, progress_bar
     from labpoison_core.study import percent
 
-    if study["dataset"] is None and study["edges"] is None:
+    if study["dataset"] is None and not study["edges"]:
         raise click.UsageError(
             "Give a PATH, or --edges and --labels. Example: labpoison audit demo"
         )

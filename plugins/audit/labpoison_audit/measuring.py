@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from labpoison_audit.findings import BudgetScore, Certificate, DefenseScore, Measurement
-from labpoison_audit.holdout import draw_roles, has_own_test
+from labpoison_audit.holdout import draw_roles
 from labpoison_baselines.heuristics import Random
 from labpoison_certify.evaluator import Certify
 from labpoison_core import (
@@ -81,7 +81,7 @@ def measure(
         held_out=len(tested),
         exposed=exposed,
         trusted=int((roles[0] == TRUSTED).sum()),
-        own_split=has_own_test(dataset),
+        own_split=dataset.own_splits > 0,
         baseline=float(np.bincount(tested).max() / len(tested)),
         budget=float(budget.amount),
         attacks=[attack.name for attack in attacks + adaptive],

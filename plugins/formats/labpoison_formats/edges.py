@@ -1,22 +1,23 @@
-"""A table of edges."""
+"""Tables of edges."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from labpoison_core import DataError
 from labpoison_core.arrays import Floats, Ints
-from labpoison_formats.cells import first_row, numbers, weights_of
-from labpoison_formats.tables import ID_NAME, ROW_NUMBERS, Column, Table, count, plain
+from labpoison_core.data import ReadOptions
+from labpoison_formats.cells import ids_in, numbers, weights_of
+from labpoison_formats.names import EDGE_IDS, SOURCES, TARGETS, WEIGHTS, plain
+from labpoison_formats.record import Record
+from labpoison_formats.table import Column, Table, shared
 
-_SOURCES = ("source", "src", "from", "source_id", "src_id", "from_id", "citing")
-_TARGETS = ("target", "dst", "dest", "to", "target_id", "dst_id", "to_id", "cited")
-_WEIGHTS = ("weight", "weights", "edge_weight", "w", "value")
-_NO_END = ("id", "index", "edge", "edge_id", *ROW_NUMBERS)
 SAMPLE = 200_000
 
 
@@ -28,12 +29,10 @@ class Edges:
     sources: Column
     targets: Column
     weights: Floats | None = None
-    notes: tuple[str, ...] = ()
 
     @cached_property
     def _encoded(self) -> Column:
-        both = pa.concat_tables(pa.table({"end": end}) for end in (self.sources, self.targets))
-        return both["end"].dictionary_encode().combine_chunks()
+        return joined([self.sources, self.targets]).dictionary_encode().combine_chunks()
 
     @property
     def nodes(self) -> Column:
@@ -44,67 +43,78 @@ class Edges:
         positions = pc.index_in(self.nodes, ids).to_numpy()
         return tuple(positions[self._encoded.indices.to_numpy()].reshape(2, -1))
 
-    def has(self, node: str) -> bool:
-        return count(self.nodes, node) > 0
+
+def joined(columns: Sequence[Column]) -> Column:
+    return pa.concat_tables(pa.table({"x": column}) for column in columns)["x"]
 
 
-def read_edges(raw: Table, nodes: Table, weighted: bool) -> Edges:
-    """Pick the columns. The table of `nodes` helps to tell a header from an edge."""
+def read_edges(tables: Sequence[Table], reading: ReadOptions, record: Record) -> Edges:
+    """Give the columns of each table their roles, and join the tables."""
+    parts = [_read(table, reading, record) for table in tables]
+    weights = [part.weights for part in parts if part.weights is not None]
+    if 0 < len(weights) < len(parts):
+        unweighted = next(part.path for part in parts if part.weights is None)
+        raise DataError(
+            f"{unweighted} has no weights, unlike the other edges. Add them, or give --unweighted."
+        )
+    return Edges(
+        " and ".join(str(part.path) for part in parts),
+        joined([part.sources for part in parts]),
+        joined([part.targets for part in parts]),
+        np.concatenate(weights) if weights else None,
+    )
 
-    def is_node(cell: str) -> bool:
-        if ID_NAME.fullmatch(plain(cell)) or plain(cell) in (*_SOURCES, *_TARGETS, *_WEIGHTS):
-            return False
-        own, listed = list(raw.columns.values())[:2], list(nodes.columns.values())[:8]
-        return any(count(c, cell) for c in listed) or sum(count(c, cell) for c in own) > 1
 
-    table = raw.headed(is_node)
-    weight = table.first_of(_WEIGHTS)
-    source, target = _ends(table, weight, nodes)
-    if list(table.columns) == ["1", "2", "3"] and numbers(table, "3") is not None:
-        weight = "3"
-    for name in (source, target):
-        if table.columns[name].null_count:
-            row = first_row(pc.is_null(table.columns[name]))
-            raise table.error(name, row, "is empty, so the edge has only one node. Remove the row.")
-    weight = weight if weighted else None
-    unused = [name for name in table.columns if name not in (source, target, weight, *ROW_NUMBERS)]
-    notes = [f"edges from {source} to {target}, without {', '.join(unused)}"] if unused else []
+def _read(table: Table, reading: ReadOptions, record: Record) -> Edges:
+    weight = table.assign(reading.weight_column, "weight") if reading.weight_column else None
+    ends = reading.edge_columns or _ends(table)
+    source, target = map(table.assign, ends, ("source", "target"))
+    if not weight and not reading.unweighted:
+        weight = table.first_of(WEIGHTS) if table.is_named else _unnamed_weight(table)
+    if weight:
+        table.assign(weight, "weight")
+    declined = {*map(plain, reading.ignore_column), *EDGE_IDS}
+    declined |= set(WEIGHTS if table.is_named else table.free[:1]) if reading.unweighted else set()
+    if unread := [table.titles[name] for name in table.free if name not in declined]:
+        record.warn("columns of the edges that are not read (see --weight-column)", *unread)
     weights = weights_of(table, weight) if weight else None
-    return Edges(table.path, table.text(source), table.text(target), weights, tuple(notes))
+    return Edges(table.path, ids_in(table, source), ids_in(table, target), weights)
 
 
-def _ends(table: Table, weight: str | None, nodes: Table) -> tuple[str, str]:
-    source, target = table.first_of(_SOURCES), table.first_of(_TARGETS)
+def _ends(table: Table) -> tuple[str, str]:
+    """Take the conventional names, or else the first two columns if no other could be an end."""
+    source, target = table.first_of(SOURCES), table.first_of(TARGETS)
     if source and target:
         return source, target
-    ends = [name for name in table.columns if name != weight and not table.holds_lists(name)]
-    if len(ends) > 2:
-        ends = [name for name in ends if name not in _NO_END]
-    if len(ends) < 2:
-        raise DataError(
-            f"{table.path} needs a column for each end of an edge. Separate them by commas, "
-            "semicolons or tabs; for spaces, end the file's name in .edgelist."
+    names = [name for name in table.scalars if name not in WEIGHTS]
+    names = [name for name in names if name not in EDGE_IDS] if len(names) > 2 else names
+    if len(names) < 2:
+        raise table.question("an edge needs a column for each of its two ends.", "--edge-columns")
+    if len(table.columns) > max(3, len(table) - 2):
+        raise table.question(
+            f"with {len(table)} rows and {len(table.columns)} columns, this is no edge list. Write "
+            "a row for each edge, or save an adjacency matrix as .npy.",
+            "--edge-columns FROM TO",
         )
-    if len(ends) > 2:
-        likeness = {name: _likeness(table.text(name), nodes) for name in ends}
-        worst, rival = (
-            min(ends[:2], key=likeness.__getitem__),
-            max(ends[2:], key=likeness.__getitem__),
-        )
-        if likeness[rival] > 1.5 * likeness[worst]:
-            raise DataError(
-                f"{table.path}: column '{rival}' looks more like the ids of {nodes.path} than "
-                f"'{worst}' does. Name the two node columns source and target."
+    first, second, *others = (pc.unique(table.text(name)[:SAMPLE]) for name in names[:10])
+    has_one_row_each = len(first) == min(len(table), SAMPLE)
+    for name, values in zip(names[2:], others, strict=False):
+        in_ends = max(shared(values, first), shared(values, second))
+        is_end = 2 * in_ends > len(values) and 2 * len(values) > len(second) > 5
+        if is_end and (table.is_named or has_one_row_each or not shared(first, second)):
+            raise table.question(
+                f"column '{name}' holds nodes too, so the ends of an edge are unclear. An "
+                "adjacency list is not read: write a row for each edge.",
+                "--edge-columns FROM TO",
             )
-    return ends[0], ends[1]
+    return names[0], names[1]
 
 
-def _likeness(column: Column, nodes: Table) -> float:
-    """Return the column's largest Jaccard index with one that could hold the nodes' ids."""
-    ours, names = pc.unique(column[:SAMPLE]), [n for n in nodes.columns if not nodes.holds_lists(n)]
-    indices = [0.0]
-    for theirs in (pc.unique(nodes.text(name)) for name in {*names[:8], *names[-1:]}):
-        if 2 * len(theirs) > len(nodes):
-            shared = pc.sum(pc.is_in(ours, theirs)).as_py()
-            indices.append(shared / (len(ours) + len(theirs) - shared))
-    return max(indices)
+def _unnamed_weight(table: Table) -> str | None:
+    """Without a header, one further column of numbers is the weight."""
+    rest = table.scalars
+    if not rest or numbers(table, rest[0]) is None:
+        return None
+    if len(rest) > 1:
+        raise table.question("which column holds the weights?", "--weight-column or --unweighted")
+    return rest[0]

@@ -1,56 +1,99 @@
 """Find which of a folder's files hold the edges, the labels and the features."""
 
 import re
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from labpoison_core import DataError
 from labpoison_core.data import ReadOptions
+from labpoison_formats.names import FILES, PART_OF_THE_DATA
 
-TABLES = {".csv", ".tsv", ".tab", ".txt", ".parquet", ".edgelist", ".cites", ".content"}
-_ROLES = {  # A file takes the first that its name fits.
-    "edges": r"edge|link|cites|adjacen",
-    "features": r"feat|attr",
-    "labels": r"label|target|class|node|vert|content",
-}
+TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".edgelist", ".edges", ".cites", ".content"}
+TABLES = {*TEXT, ".parquet", ".xlsx", ".npy", ".json", ".jsonl"}
+GRAPH_FILES = {".gml", ".graphml", ".mat"}
+_DATA = {*TABLES, *GRAPH_FILES, ".npz", ".pt", ".pkl", ".xls", ".ods", ".feather", ".h5", ".mtx"}
 
 
-def find_tables(source: Any, reading: ReadOptions) -> dict[str, Any]:
-    """Return a path or a DataFrame for each role. `source` is a folder, or else the edges."""
-    given = {role: getattr(reading, role) for role in _ROLES}
-    found = {role: table for role, table in given.items() if table is not None}
+def suffix_of(path: Path) -> str:
+    """Return the suffix that names a file's format: ``.csv`` for ``a.CSV.gz``."""
+    name = path.name.lower()
+    return Path(name.removesuffix(".gz")).suffix or (".txt" if name.endswith(".gz") else "")
+
+
+def find_tables(source: Any, reading: ReadOptions) -> tuple[dict[str, list[Any]], list[str]]:
+    """Return the tables of edges, labels and features, and the names of a folder's other data.
+
+    `source` is a folder, a workbook with a sheet of each kind, or else the edges.
+    """
+    found = {role: _tables(getattr(reading, role)) for role in ("edges", "labels", "features")}
+    unread: list[str] = []
     if isinstance(source, Path) and source.is_dir():
-        found = _search(source, found)
+        unread = _search(source, found, reading)
     else:
-        found.setdefault("edges", source)
-    if "labels" not in found and "features" in found:
-        found["labels"] = found.pop("features")
+        found["edges"].insert(0, source)
+    if not found["labels"]:
+        is_workbook = isinstance(source, Path) and suffix_of(source) == ".xlsx"
+        found["labels"] = [found["features"].pop(0)] if found["features"] else []
+        found["labels"] = found["labels"] or ([source] if is_workbook else [])
     for role in ("edges", "labels"):
-        if role not in found:
+        if not found[role]:
             where = source if isinstance(source, Path) else "these edges"
-            raise DataError(f"Found no table of {role} for {where}. Name it with --{role} FILE.")
-    return found
+            among = f", or give it as the dataset, from: {', '.join(unread)}" if unread else ""
+            raise DataError(
+                f"Found no table of {role} for {where}. Name it with --{role} FILE{among}."
+            )
+    if len(found["labels"]) > 1:
+        raise DataError("--labels takes one table. Join them, or give the others as --features.")
+    return found, unread
 
 
-def unused_tables(source: Any, found: dict[str, Any]) -> list[Path]:
-    """Return the tables of a folder that have no role."""
-    used = {Path(path).resolve() for path in found.values() if isinstance(path, str | Path)}
-    files = sorted(source.glob("[!.~]*")) if isinstance(source, Path) else []
-    return [f for f in files if f.suffix.lower() in {*TABLES, ".json"} and f.resolve() not in used]
+def _tables(given: Any) -> list[Any]:
+    """Return a list of tables. A list of labels, or of pairs, is one table."""
+    is_several = isinstance(given, list | tuple) and all(
+        isinstance(item, str | PathLike) or hasattr(item, "columns") for item in given
+    )
+    return [] if given is None else list(given) if is_several else [given]
 
 
-def _search(folder: Path, found: dict[str, Any]) -> dict[str, Any]:
-    files, fitting = unused_tables(folder, found), {}
-    for role, pattern in _ROLES.items():
-        fitting[role] = [file for file in files if re.search(pattern, file.name.lower())]
+def _search(folder: Path, found: dict[str, list[Any]], reading: ReadOptions) -> list[str]:
+    """Fill in the roles that the user left open. Stop if a file that has a role is left over."""
+    given = [table for tables in found.values() for table in tables]
+    used = {Path(table).resolve() for table in given if isinstance(table, str | PathLike)}
+    used |= {path.resolve() for name in reading.ignore_file for path in (folder / name, Path(name))}
+    files = [
+        file
+        for file in sorted(folder.glob("[!.~]*"))
+        if suffix_of(file) in _DATA and file.resolve() not in used
+        if not file.name.lower().startswith(("readme", "licen"))
+    ]
+    fitting: dict[str, list[Path]] = {}
+    for role, pattern in FILES.items():
+        readable = (file for file in files if suffix_of(file) in {*TABLES, ".npz"})
+        fitting[role] = [file for file in readable if re.search(pattern, file.name.lower())]
         files = [file for file in files if file not in fitting[role]]
-    nodes = [f for f in fitting["labels"] if not re.search("label|target|class", f.name.lower())]
-    if not fitting["features"] and ("labels" in found or len(fitting["labels"]) > len(nodes)):
-        fitting["features"] = nodes  # As with nodes.csv beside labels.csv.
-        fitting["labels"] = [file for file in fitting["labels"] if file not in nodes]
-    for role in (role for role in _ROLES if role not in found and fitting[role]):
-        if len(fitting[role]) > 1:
-            names = " and ".join(file.name for file in fitting[role])
-            raise DataError(f"In {folder}, {names} could hold the {role}. Choose with --{role}.")
-        found[role] = fitting[role][0]
-    return found
+    nodes, splits = fitting.pop("nodes"), fitting.pop("split")
+    if not found["labels"] and not fitting["labels"]:
+        fitting["labels"], nodes = nodes, []
+    for role, candidates in fitting.items():
+        if found[role]:  # The user has chosen among them.
+            files += candidates + (nodes if role == "features" else [])
+        elif len(candidates) > 1 or (role == "features" and len(nodes) > 1):
+            names = " and ".join(file.name for file in (candidates[1:] and candidates) or nodes)
+            several = "" if role == "labels" else ", which can be repeated"
+            raise DataError(
+                f"In {folder}, {names} could hold the {role}. Choose with --{role}{several}."
+            )
+        else:
+            found[role] = candidates + (nodes if role == "features" else [])
+    found["features"] += splits
+    has_roles = "|".join([PART_OF_THE_DATA, *FILES.values()])
+    chosen = {file for candidates in (*fitting.values(), nodes) for file in candidates}
+    for file in files if found["edges"] and (found["labels"] or found["features"]) else ():
+        if file not in chosen and re.search(has_roles, file.name.lower()):
+            raise DataError(
+                f"{file} looks like part of the data, and would not be read. If it is a table of "
+                f"nodes, give it as --features; else give --ignore-file {file.name}. A split "
+                "belongs in a column of a table of nodes."
+            )
+    return sorted(file.name for file in files)

@@ -1,96 +1,93 @@
 """Match the rows of a table to the nodes of the edges."""
 
-import re
-import unicodedata
 from dataclasses import dataclass
-from decimal import Decimal
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from labpoison_core import DataError
-from labpoison_formats.cells import first_row
+from labpoison_formats.cells import ids_in, is_mostly
+from labpoison_formats.checks import check_overlap, overlaps
 from labpoison_formats.edges import Edges
-from labpoison_formats.tables import ID_NAME, NUMBER, ROW_NUMBERS, Column, Table
+from labpoison_formats.names import ID, ROW_NUMBERS
+from labpoison_formats.record import Record
+from labpoison_formats.table import Column, Table, shared
 
 SEARCHED = 50  # Columns that are tried as ids whatever their names.
 
 
 @dataclass(frozen=True)
 class Nodes:
-    """A table in which the column `key` names a node in each row."""
+    """A table, and the node that each row is about. `key` is the column of those ids, if any."""
 
     table: Table
-    key: str
+    ids: Column
+    key: str | None
 
-    @property
-    def ids(self) -> Column:
-        return self.table.text(self.key)
+    def error(self, row: int, problem: str) -> DataError:
+        where = f"{self.table.path}, data row {row + 1}"
+        return DataError(f"{where}: the node '{self.ids[row]}' {problem}")
 
 
-def keyed(table: Table, edges: Edges, id_column: str | None) -> Nodes:
-    if len(table.columns) < 2:
-        raise DataError(
-            f"{table.path} has one column, and needs node ids and at least one more. "
-            "Separate the columns by commas, semicolons or tabs."
-        )
-    nodes = Nodes(table, table.named(id_column) if id_column else _id_column(table, edges))
-    if nodes.ids.null_count:
-        row = first_row(pc.is_null(nodes.ids))
-        raise table.error(nodes.key, row, "is empty, so the row names no node. Remove the row.")
-    _check_spelling(nodes, edges)
+def keyed(table: Table, edges: Edges, labeled: Nodes | None, record: Record) -> Nodes:
+    """Find the ids of a table: of the labels, or else of a further table beside those `labeled`."""
+    declared = table.with_role("id")
+    if not declared and len(table.columns) == 1:
+        return _by_position(table, edges, labeled, record)
+    key = declared[0] if declared else _id_column(table, edges)
+    if key is None and labeled and labeled.key is None:
+        return _by_position(table, edges, labeled, record)
+    if key is None:
+        likeliest = next(filter(ID.fullmatch, table.scalars), next(iter(table.columns)))
+        check_overlap(table, table.text(likeliest).drop_null(), likeliest, edges, record)
+        raise table.question("which column holds the ids of the nodes?", "--id-column")
+    nodes = Nodes(table, ids_in(table, table.assign(key, "id")), key)
+    check_overlap(table, nodes.ids, key, edges, record)
     return nodes
 
 
-def _id_column(table: Table, edges: Edges) -> str:
-    """Find the column that names the nodes of the edges, first among those that look like ids."""
+def _id_column(table: Table, edges: Edges) -> str | None:
+    """Return the one column that names the nodes of the edges. Conventional names go first."""
 
     def fits(name: str) -> bool:
         distinct = pc.unique(table.text(name))
-        shared = pc.sum(pc.is_in(distinct, edges.nodes)).as_py()
-        is_key = 2 * len(distinct) > len(table)
-        return bool(is_key or name in likely) and 2 * shared >= min(len(distinct), len(edges.nodes))
+        return (name in likely or 2 * len(distinct) > len(table)) and overlaps(distinct, edges)
 
-    names = [name for name in table.columns if not table.holds_lists(name)]
-    called = [name for name in names if ID_NAME.fullmatch(name) and name not in ROW_NUMBERS]
-    likely = called if table.has_header else names[:1]
-    for candidates in (likely, dict.fromkeys([*names[:SEARCHED], *names[-1:]])):
+    names = table.scalars + [name for name in ROW_NUMBERS if name in table.columns]
+    likely = list(filter(ID.fullmatch, table.scalars)) if table.is_named else table.scalars[:1]
+    for candidates in (likely, dict.fromkeys([*names[:SEARCHED], *names[-2:]])):
         if fitting := list(filter(fits, candidates)):
             most = max(table.distinct(name) for name in fitting)
             first, *rest = (name for name in fitting if 2 * table.distinct(name) > most)
             if others := [name for name in rest if not table.text(name).equals(table.text(first))]:
-                raise DataError(
-                    f"{table.path}: both '{first}' and '{others[0]}' could be the ids that "
-                    f"{edges.path} uses. Choose with --id-column."
-                )
+                problem = f"both '{first}' and '{others[0]}' could be the ids of {edges.path}."
+                raise table.question(problem, "--id-column")
             return first
-    guess = Nodes(table, (likely or names)[0])
-    _check_spelling(guess, edges)
-    raise DataError(
-        f"{table.path}: no column seems to hold the ids that {edges.path} uses (such as "
-        f"'{edges.nodes[0]}'). Add one, or name it with --id-column."
-    )
+    return None
 
 
-def _check_spelling(nodes: Nodes, edges: Edges) -> None:
-    """Ids are text, so 007 and 7 are two nodes. If each file has only its own, that is a slip."""
-    ids = nodes.ids.drop_null()
-    unlinked = ids.filter(pc.invert(pc.is_in(ids, edges.nodes)))
-    unlisted = edges.nodes.filter(pc.invert(pc.is_in(edges.nodes, ids)))
-    spellings = {_loosely(node): node for node in unlinked.to_pylist()}
-    for node in unlisted.to_pylist() if spellings else ():
-        if other := spellings.get(_loosely(node)):
-            raise DataError(
-                f"{edges.path} has the node '{node}' where {nodes.table.path} has '{other}'. Ids "
-                "are compared as text: write them the same way in both."
-            )
-    if len(unlinked) == len(ids) and len(edges.nodes):
+def _by_position(table: Table, edges: Edges, labeled: Nodes | None, record: Record) -> Nodes:
+    """Without ids, row i is node i. If the nodes are not numbered so, it is row i of the labels."""
+    rows = pa.array(np.arange(len(table))).cast(pa.string())
+    known = [edges.nodes, *([labeled.ids] if labeled else [])]
+    is_aligned = labeled is not None and len(labeled.ids) == len(table)
+    if all(shared(ids, rows) == len(ids) for ids in known):
+        nodes, rule = Nodes(table, rows, None), "row i is taken for the node i"
+    elif labeled and is_aligned:
+        nodes = Nodes(table, labeled.ids, None)
+        rule = f"its rows are taken to follow those of {labeled.table.path}"
+    else:
         raise DataError(
-            f"{nodes.table.path}: no id in column '{nodes.key}' (such as '{ids[0]}') occurs in "
-            f"{edges.path} (such as '{edges.nodes[0]}'). Name the right one with --id-column."
+            f"{table.path} has one column or no ids, so its {len(table)} rows must be the nodes 0 "
+            f"to {len(table) - 1}, but {edges.path} names others. Add a column of ids, and "
+            "separate the columns by commas, semicolons or tabs."
         )
-
-
-def _loosely(node: str) -> object:
-    if re.match(NUMBER, node) and len(node) < 30 and "e" not in node.lower():
-        return Decimal(node.replace(",", "."))
-    return unicodedata.normalize("NFKC", node).casefold()
+    is_shuffled = (
+        labeled
+        and is_aligned
+        and is_mostly(labeled.ids, r"^\d+$")
+        and (labeled.ids.to_pylist() != sorted(labeled.ids.to_pylist(), key=lambda x: (len(x), x)))
+    )
+    (record.warn if is_shuffled else record.note)(f"{table.path} has no ids, so {rule}")
+    return nodes

@@ -1,31 +1,19 @@
 """The labels in a table of nodes."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from labpoison_core import DataError
 from labpoison_core.arrays import Ints
-from labpoison_formats.cells import GAPS, numbers, without
 from labpoison_formats.identity import Nodes
-from labpoison_formats.tables import ID_NAME, NUMBER, ROW_NUMBERS, Table
+from labpoison_formats.names import GAPS, ID, LABELS
+from labpoison_formats.record import Record
+from labpoison_formats.table import NUMBER, Table
 
-_NAMES = (
-    "label",
-    "labels",
-    "class",
-    "target",
-    "y",
-    "category",
-    "class_label",
-    "class_name",
-    "class_id",
-    "label_id",
-)
 _VAGUE = ("na", "none", "unknown", "unlabeled", "unlabelled", "-")  # No label, or a class?
 MANY = 20  # With more classes than this, and than half the labels, they are no classes.
 
@@ -34,85 +22,95 @@ MANY = 20  # With more classes than this, and than half the labels, they are no 
 class Labels:
     """Each row's index into `names`, or -1."""
 
-    column: str
     codes: Ints
     names: list[str]
-    notes: list[str]
 
 
-def read_labels(nodes: Nodes, label_column: str | None, taken: set[str]) -> Labels:
+def read_labels(nodes: Nodes, missing: Sequence[str], record: Record) -> Labels:
+    """Read the classes by their names as written. `missing` replaces the words for no label."""
     table = nodes.table
-    name = table.named(label_column) if label_column else _label_column(table, taken | {nodes.key})
-    text = without(table.text(name), GAPS).fill_null("").to_numpy(zero_copy_only=False).astype(str)
-    notes = [f"ids from column {nodes.key}, labels from {name}"]
-    words = set(np.unique(text).tolist()) - {""}
-    vague = sorted(word for word in words if word.lower() in _VAGUE)
-    values: NDArray[Any] | None = None
-    if all(re.match(NUMBER, word) for word in words.difference(vague)):
-        values = numbers(replace(table, columns={name: without(table.text(name), [*_VAGUE])}), name)
-    if values is None:
-        values, known = text, text != ""
-        notes += [f"'{word}' is taken for a class, where no label would be empty" for word in vague]
-    else:
-        known = ~np.isnan(values)
-        if (broken := known & (values % 1 != 0)).any():
-            advice = "is not a whole number, so this is a continuous target. Bin it into classes."
-            raise table.error(name, int(broken.argmax()), advice)
-        levels = np.unique(values[known])
-        if set(levels) == {-1, 0, 1}:
-            advice = "could be a class or no label. Leave such cells empty, or name the classes."
-            raise table.error(name, int((values == -1).argmax()), advice)
-        if (levels < 0).sum() == 1 and set(levels) != {-1, 1}:
-            known &= values >= 0
-            notes.append(f"the label {levels[0]:.0f} is treated as missing")
-    names, codes = np.unique(values[known], return_inverse=True)
-    if len(names) < 2 or len(names) > max(MANY, len(codes) // 2):
-        raise DataError(
-            f"{table.path}: column '{name}' has {len(names)} distinct values in {len(codes)} labels"
-            + (". At least 2 classes are needed" if len(names) < 2 else ": too many to be classes")
-            + f". Bin or add labels, or check --label-column and --id-column ({nodes.key})."
-        )
-    classes = np.full(len(table), -1)
-    classes[known] = codes
-    spelled = [str(x) if isinstance(x, str) else str(int(x)) for x in names]
+    name = table.assign((table.with_role("label") or [_label_column(table)])[0], "label")
+    cells = table.text(name).fill_null("")
+    words = pc.unique(cells)
+    rows = pc.index_in(cells, words).to_numpy()
+    spelled = list(map(_spelled, words.to_pylist()))
+
+    def error(word: str, problem: str) -> DataError:
+        return table.error(name, int((rows == spelled.index(word)).argmax()), problem)
+
+    classes = set(spelled) - {"", *map(_spelled, missing)}
+    if not missing:
+        classes = {word for word in classes if word.lower() not in GAPS and word != "NA"}
+    values = {x: float(x.replace(",", ".")) for x in classes if re.match(NUMBER, x)}
+    if is_numeric := all(x in values or (x.lower() in _VAGUE and not missing) for x in classes):
+        if broken := [word for word in spelled if values.get(word, 0) % 1]:
+            advice = "is not a whole number, so this is a continuous target. Bin it into classes"
+            raise error(broken[0], f"{advice}, or choose with --label-column.")
+        classes, levels = set(values), set(values.values())
+        negative = [word for word in values if values[word] < 0 and not missing]
+        if negative and levels == {-1, 0, 1}:
+            advice = "Give --missing-label -1, or --missing-label '' to keep it as a class."
+            raise error(negative[0], f"could be a class or no label. {advice}")
+        classes -= set(negative if len(negative) == 1 and levels != {-1, 1} else ())
+    for word in sorted(set(spelled) - classes - {"", *missing}):
+        remark = record.warn if word == "NA" and not is_numeric else record.note
+        remark("read as no label (--missing-label changes that)", f"'{word}'")
+    names = sorted(classes, key=lambda word: (values[word] if is_numeric else 0, word))
+    index = {word: code for code, word in enumerate(names)}
+    labels = Labels(np.array([index.get(word, -1) for word in spelled])[rows], names)
+    _check_count(table, name, labels)
     firsts: dict[str, str] = {}
-    for code, word in enumerate(spelled):
+    for word in names:
         if len(word) > 1 and (first := firsts.setdefault(word.casefold(), word)) != word:
-            advice = f"differs from '{first}' only in case. Spell a class one way, or rename one."
-            raise table.error(name, int((classes == code).argmax()), advice)
-    _check_conflicts(nodes, name, classes, spelled)
-    return Labels(name, classes, spelled, notes)
+            raise error(word, f"differs from '{first}' only in case. Spell a class one way.")
+        if word.lower() in _VAGUE and not missing:
+            record.warn(f"'{word}' is read as a class; for no label, give --missing-label {word}")
+    _check_conflicts(nodes, name, labels)
+    return labels
 
 
-def _label_column(table: Table, taken: set[str]) -> str:
-    free = [
-        name
-        for name in table.columns
-        if name not in {*taken, *ROW_NUMBERS} and not table.holds_lists(name)
-    ]
-    if not table.has_header and free:
+def _spelled(word: str) -> str:
+    """Write 1.0 as 1, since a column of whole numbers with gaps is exported as floats."""
+    is_float = re.fullmatch(r"-?\d+[.,]0*|-?\d\.\d+e\+\d\d", word)
+    value = float(word.replace(",", ".")) if is_float else 0.5
+    return str(int(value)) if value.is_integer() else word
+
+
+def _label_column(table: Table) -> str:
+    """Take the conventional name, the last column without a header, or the only one possible."""
+    free = table.scalars
+    if not table.is_named and free:
         return free[-1]
     groupings = [name for name in free if table.distinct(name) <= max(MANY, len(table) // 2)]
-    called = [name for name in groupings if name in _NAMES] or [n for n in free if n in _NAMES]
-    if len(called) > 1 and "label" in called:
-        called = ["label"]
-    candidates = called or [n for n in free if n in groupings or not ID_NAME.fullmatch(n)] or free
-    if len(candidates) == 1:
-        return candidates[0]
-    raise DataError(
-        f"{table.path}: which column holds the labels? Choose with --label-column"
-        + (f", from: {', '.join(candidates[:MANY])}." if candidates else "; there is none yet.")
-    )
+    varied = [name for name in groupings if table.distinct(name) > 1]
+    called = [name for name in varied if name in LABELS] or [n for n in free if n in LABELS]
+    others = [
+        name for name in free if name in varied or not (name in groupings or ID.fullmatch(name))
+    ]
+    candidates = ["label"] if "label" in called else called or others or free
+    if len(candidates) != 1:
+        raise table.question("which column holds the labels?", "--label-column")
+    return candidates[0]
 
 
-def _check_conflicts(nodes: Nodes, name: str, classes: Ints, spelled: list[str]) -> None:
-    rows = np.flatnonzero(classes >= 0)
+def _check_count(table: Table, name: str, labels: Labels) -> None:
+    classes, known = len(labels.names), int((labels.codes >= 0).sum())
+    if classes < 2 or classes > max(MANY, known // 2):
+        problem = ". At least 2 classes are needed" if classes < 2 else ": too many to be classes"
+        raise table.question(
+            f"column '{name}' has {classes} distinct values in {known} labels{problem}.",
+            "--label-column and --id-column",
+        )
+
+
+def _check_conflicts(nodes: Nodes, name: str, labels: Labels) -> None:
+    rows = np.flatnonzero(labels.codes >= 0)
     ids = nodes.ids.take(rows)
     first = rows[pc.index_in(ids, ids).to_numpy()]
-    if (clash := classes[rows] != classes[first]).any():
+    if (clash := labels.codes[rows] != labels.codes[first]).any():
         row, earlier = int(rows[clash][0]), int(first[clash][0])
         advice = (
-            f"conflicts with '{spelled[classes[earlier]]}' in data row {earlier + 1}, for the node "
-            f"'{nodes.ids[row]}'. Keep one."
+            f"conflicts with '{labels.names[labels.codes[earlier]]}' in data row {earlier + 1}, "
+            f"for the id '{nodes.ids[row]}'. Keep one."
         )
         raise nodes.table.error(name, row, advice)

@@ -112,7 +112,7 @@ class PyG(_DownloadedSource):
     def read(self, path: Path) -> NodeDataset:
         from torch_geometric import datasets
 
-        from labpoison_core.data import from_pyg
+        from labpoison_core.data import find_split, from_pyg
 
         family, *member = self.dataset.split("/")
         if family not in datasets.__all__:
@@ -126,7 +126,9 @@ class PyG(_DownloadedSource):
             raise DataError(f"Write pyg:{family}{'' if member else '/NAME'}.")
         is_stored = "root" in parameters
         data = _from_pyg_class(kind, self.folder, *member) if is_stored else kind(*member)
-        return from_pyg(data, self.label)
+        dataset = from_pyg(data, self.label)
+        has_split = find_split(data[0].get)[2] is not None  # KarateClub marks only four nodes.
+        return dataset if has_split else replace(dataset, roles=None)
 
 
 class OgbnArxiv(_DownloadedSource):
@@ -147,7 +149,7 @@ class OgbnArxiv(_DownloadedSource):
         ends, labels = table("raw/edge").T, table("raw/node-label").ravel()
         return NodeDataset.from_arrays(
             self.name,
-            sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(labels),) * 2),
+            sparse.coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(labels),) * 2),
             labels,
             features=table("raw/node-feat", np.float32),
             split=[table(f"split/time/{part}").ravel() for part in ("train", "valid", "test")],

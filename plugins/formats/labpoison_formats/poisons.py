@@ -1,6 +1,6 @@
 """Read label poisons from CSV files."""
 
-from collections.abc import Iterable, Mapping
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,10 @@ from labpoison_core.data import TEST, TRAIN, as_text
 from labpoison_core.hashing import digest
 from labpoison_core.node import draw_split
 from labpoison_core.study import Replay
-from labpoison_formats.tables import Table, read_table
+from labpoison_formats.cells import look_up
+from labpoison_formats.files import read_table
+from labpoison_formats.headers import with_header
+from labpoison_formats.record import Record
 
 MIN_SPLITS_SEARCHED = 20  # Search at least this many splits for a file's nodes.
 
@@ -82,16 +85,16 @@ def _with_labeled_sets(dataset: NodeDataset, sets: list[list[int]]) -> NodeDatas
 
 def _read(file: Path, dataset: NodeDataset, protocol: Protocol) -> tuple[Ints, Flips]:
     """Return the file's nodes, sorted, and its flips."""
-    rows, classes = _positions(dataset.node_ids), _positions(dataset.class_names)
-    table = read_table(file).headed(rows.__contains__)
-    names = ["node", "label", "poisoned_label"] if table.has_header else ["1", "2", "3"]
+    rows, classes = dataset.rows_by_id(), _class_indices(dataset)
+    table = with_header(read_table(file, "ids", Record()), "ids", rows.__contains__)
+    names = ["node", "label", "poisoned_label"] if table.is_named else ["1", "2", "3"]
     if not set(names) <= set(table.columns):
         raise DataError(
             f"{file} needs the columns node, label and poisoned_label, and has: "
             f"{', '.join(table.columns)}."
         )
-    nodes = _look_up(table, names[0], rows, f"node of {dataset.name}")
-    old, new = (_look_up(table, name, classes, f"class of {dataset.name}") for name in names[1:])
+    nodes = look_up(table, names[0], rows, f"node of {dataset.name}")
+    old, new = (look_up(table, name, classes, f"class of {dataset.name}") for name in names[1:])
     if len(repeated := nodes[np.bincount(nodes)[nodes] > 1]):
         node = dataset.node_ids[repeated[0]]
         raise DataError(f"{file}: node {node} is listed twice. Keep one row.")
@@ -106,15 +109,10 @@ def _read(file: Path, dataset: NodeDataset, protocol: Protocol) -> tuple[Ints, F
     return np.sort(nodes), Flips(nodes[old != new], new[old != new])
 
 
-def _positions(names: Iterable[object]) -> dict[str, int]:
-    exact = {str(name).strip(): index for index, name in enumerate(names)}
-    return {str(as_text(name)): index for name, index in exact.items()} | exact
-
-
-def _look_up(table: Table, name: str, positions: Mapping[str, int], what: str) -> Ints:
-    cells = table.text(name).to_pylist()
-    for row, cell in enumerate(cells):
-        if cell not in positions:
-            advice = f"is not a {what}. Write it as the data does, like '{next(iter(positions))}'."
-            raise table.error(name, row, advice)
-    return np.array([positions[cell] for cell in cells])
+def _class_indices(dataset: NodeDataset) -> dict[str, int]:
+    """A class 007 may be written as 7, as spreadsheets and the first poison files have it."""
+    exact = {name.strip(): index for index, name in enumerate(dataset.class_names)}
+    whole = {name: str(int(name)) for name in exact if re.fullmatch(r"[+-]?\d+", name)}
+    is_clear = len(set(whole.values())) == len(whole)
+    numbers = {number: exact[name] for name, number in whole.items() if is_clear}
+    return exact | numbers | {str(as_text(name)): index for name, index in exact.items()} | exact

@@ -1,6 +1,7 @@
 """Poisoning attacks on graph classifiers, including reinforcement learning (RL) agents."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from labpoison_core import Imported, Protocol, hookimpl
@@ -53,8 +54,11 @@ def labpoison_read(source: object, reading: ReadOptions) -> Dataset | None:
 
     if not (is_tu_folder(source) if isinstance(source, Path) else is_pyg_graphs(source)):
         return None
-    reading.allow("", "a collection of graphs")
-    return read_tu(source) if isinstance(source, Path) else from_pyg_graphs(source)
+    reading.allow("label_column" if isinstance(source, Path) else "", "a collection of graphs")
+    if not isinstance(source, Path):
+        return from_pyg_graphs(source)
+    dataset = read_tu(source, reading.label_column)
+    return replace(dataset, left_out=()).omitting(*dataset.left_out)
 
 
 @hookimpl(optionalhook=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from labpoison_core import DataError
 from labpoison_core.arrays import Arrays, Ints
-from labpoison_core.data import Dataset
+from labpoison_core.data import ColumnRole, Dataset
 from labpoison_core.hashing import digest
 from labpoison_rl.sample import Sample
 
@@ -63,21 +63,23 @@ class GraphDataset(Dataset):
         All the graphs and their labels.
     class_names : tuple of str
         The name of each class index.
-    node_labels : tuple of int
-        If the features are one-hot node labels, the label of each column.
+    node_labels : tuple of tuple of int
+        If the features are one-hot node labels, the values of each kind of label, in order.
     sizes : tuple of int, or None
         The numbers of training and reward graphs in a split. By default 50% and 20%.
-    notes : tuple of str
-        Remarks on how the data was read.
+    notes, left_out, columns
+        As for every `Dataset`.
     """
 
     task: ClassVar[str] = "graph"
     name: str
     items: GraphSet
     class_names: tuple[str, ...]
-    node_labels: tuple[int, ...] = ()
+    node_labels: tuple[tuple[int, ...], ...] = ()
     sizes: tuple[int, int] | None = None
     notes: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    columns: tuple[ColumnRole, ...] = ()
 
     @classmethod
     def of(cls, name: str, graphs: Sequence[Sample], labels: Any, **more: Any) -> GraphDataset:
@@ -105,6 +107,11 @@ class GraphDataset(Dataset):
     def size(self) -> int:
         return len(self.items)
 
+    @property
+    def class_counts(self) -> dict[str, int]:
+        counts = np.bincount(self.items.labels, minlength=self.num_classes)
+        return dict(zip(self.class_names, counts.tolist(), strict=True))
+
     @cached_property
     def fingerprint(self) -> str:
         graphs = [[g.size, g.toggled, g.clique, g.features] for g in self.items.graphs]
@@ -121,4 +128,4 @@ class GraphDataset(Dataset):
         sizes, features = [g.size for g in self.items.graphs], self.items.graphs[0].features
         inputs = "the degree as feature" if features is None else f"{features.shape[1]} features"
         facts = f"{self.size} graphs of {min(sizes)} to {max(sizes)} nodes, {inputs}"
-        return "; ".join([f"{self.name}: {facts}, {self.num_classes} classes", *self.notes])
+        return "; ".join([f"{self.name}: {facts}, {self.describe_classes()}", *self.notes])

@@ -138,3 +138,20 @@ class Sample:
         features = None if self.features is None else np.delete(self.features, node, axis=0)
         clique = self.clique - (node < self.clique)
         return Sample(self.size - 1, encode(pairs - (pairs > node)), clique, features)
+
+
+def split_into_samples(
+    graph_of: Ints, count: int, edges: Ints, features: Floats | None
+) -> list[Sample]:
+    """Return `count` graphs, given each node's graph and the `edges` between the nodes of all."""
+
+    def groups(keys: Ints) -> list[Ints]:
+        ends = np.bincount(keys, minlength=count).cumsum()
+        return np.split(np.argsort(keys, kind="stable"), ends[:-1])
+
+    local, samples = np.empty_like(graph_of), []
+    for nodes, rows in zip(groups(graph_of), groups(graph_of[edges[:, 0]]), strict=True):
+        local[nodes] = np.arange(len(nodes))
+        own = None if features is None else features[nodes]
+        samples.append(Sample.of(len(nodes), local[edges[rows]], own))
+    return samples

@@ -81,7 +81,8 @@ class TU(DatasetSource):
 
         path = data_path(f"tu/{self.collection}")
         download_folder(f"{TU_URL}/{self.collection}.zip", self.collection, path)
-        return replace(read_tu(path), name=self.label)
+        dataset = read_tu(path)
+        return replace(dataset, name=self.label, notes=dataset.left_out)
 
 
 class MUTAG(TU):

@@ -14,7 +14,7 @@ from labpoison_core import DataError
 from labpoison_core.arrays import Floats, Ints
 from labpoison_rl.data import GraphDataset, GraphSet
 from labpoison_rl.edits import GraphPoison
-from labpoison_rl.sample import Sample
+from labpoison_rl.sample import split_into_samples
 
 REQUIRED = ("A", "graph_indicator", "graph_labels")
 
@@ -33,13 +33,23 @@ def _prefixes(folder: Path) -> set[str]:
     }
 
 
-def read_tu(folder: Path) -> GraphDataset:
-    """Read a folder. The features are the node labels, else the node attributes, else none."""
+def read_tu(folder: Path, label_column: str | None = None) -> GraphDataset:
+    """Read a folder. The features are the node labels, else the node attributes, else none.
+
+    `label_column` is the number of a column of the graph labels, from 1, if they have several.
+    """
     stems = _prefixes(folder)
     if len(stems) != 1:
         raise DataError(f"{folder} must contain exactly one TU dataset, but has {len(stems)}.")
     [stem] = stems
-    labels = _table(stem, "graph_labels", columns=1)[:, 0]
+    tasks = _table(stem, "graph_labels")
+    numbers = [str(number) for number in range(1, tasks.shape[1] + 1)]
+    if (column := label_column or ("1" if len(numbers) == 1 else "")) not in numbers:
+        raise DataError(
+            f"{stem}graph_labels.txt has {len(numbers)} columns of labels. Choose one with "
+            f"--label-column, from 1 to {len(numbers)}."
+        )
+    labels = tasks[:, numbers.index(column)]
     graph_index = _table(stem, "graph_indicator", columns=1, up_to=len(labels))[:, 0] - 1
     edges = _table(stem, "A", columns=2, up_to=len(graph_index)) - 1
     if len(across := np.flatnonzero(graph_index[edges[:, 0]] != graph_index[edges[:, 1]])):
@@ -48,30 +58,28 @@ def read_tu(folder: Path) -> GraphDataset:
     optional = ("node_labels", "node_attributes", "edge_labels", "edge_attributes")
     extra = [part for part in optional if Path(f"{stem}{part}.txt").exists()]
     features: Floats | None = None
-    names: Ints = np.empty(0, int)
-    if "node_labels" in extra:
-        values = _table(stem, extra.pop(0), columns=1, rows=len(graph_index))[:, 0]
-        names = np.unique(values)
-        features = (values[:, None] == names).astype(np.float32)
+    names: list[Ints] = []
+    if "node_labels" in extra and not _changes_over_time(Path(f"{stem}node_labels.txt")):
+        columns = _table(stem, extra.pop(0), rows=len(graph_index)).T
+        names = [np.unique(values) for values in columns]
+        blocks = [values[:, None] == own for values, own in zip(columns, names, strict=True)]
+        features = np.hstack(blocks).astype(np.float32)
     elif "node_attributes" in extra:
-        features = _table(stem, extra.pop(0), rows=len(graph_index), dtype=np.float32)
-
-    local, graphs = np.empty_like(graph_index), []
-    edges_of = _groups(graph_index[edges[:, 0]], len(labels))
-    for nodes, rows in zip(_groups(graph_index, len(labels)), edges_of, strict=True):
-        local[nodes] = np.arange(len(nodes))
-        own = None if features is None else features[nodes]
-        graphs.append(Sample.of(len(nodes), local[edges[rows]], own))
-    notes = tuple(f"{part.replace('_', ' ')} ignored" for part in extra)
+        extra.remove("node_attributes")
+        features = _table(stem, "node_attributes", rows=len(graph_index), dtype=np.float32)
+    over_time = {"node_labels": "node labels that change over time"}
     return GraphDataset.of(
-        str(folder), graphs, labels, node_labels=tuple(names.tolist()), notes=notes
+        str(folder),
+        split_into_samples(graph_index, len(labels), edges, features),
+        labels,
+        node_labels=tuple(tuple(own.tolist()) for own in names),
+        left_out=tuple(f"{over_time.get(x, x.replace('_', ' '))} are not read" for x in extra),
     )
 
 
-def _groups(keys: Ints, count: int) -> list[Ints]:
-    return np.split(
-        np.argsort(keys, kind="stable"), np.bincount(keys, minlength=count).cumsum()[:-1]
-    )
+def _changes_over_time(path: Path) -> bool:
+    """Whether the rows differ in length, as those of the temporal datasets do."""
+    return len({line.count(b",") for line in path.read_bytes().splitlines() if line.strip()}) > 1
 
 
 def _table(
@@ -151,7 +159,10 @@ class PoisonedGraphs:
         for stale in ("node_labels", "node_attributes"):
             (folder / f"{stem}_{stale}.txt").unlink(missing_ok=True)
         if node_labels := self.dataset.node_labels:
-            write("node_labels", (np.take(node_labels, g.inputs.argmax(1)) for g in graphs))
+            inputs = np.vstack([graph.inputs for graph in graphs])
+            blocks = np.split(inputs, np.cumsum(list(map(len, node_labels)))[:-1], axis=1)
+            columns = map(np.take, node_labels, (block.argmax(1) for block in blocks))
+            write("node_labels", [np.stack(list(columns), 1)])
         elif graphs[0].features is not None:
             write("node_attributes", (graph.inputs for graph in graphs), "%.9g")
         about = {"dataset_rows": self.rows.tolist(), "classes": names, **asdict(self.poison)}

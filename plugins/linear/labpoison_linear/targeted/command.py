@@ -13,7 +13,7 @@ from labpoison_core.cli import SeveralValues
 
 @click.command("target", cls=SeveralValues)
 @click.option(
-    "--node", "nodes", multiple=True, required=True, metavar="ID", help="Target test nodes."
+    "--node", "nodes", multiple=True, required=True, metavar="ID|FILE", help="Target test nodes."
 )
 @click.option("--each", is_flag=True, help="Attack each node separately.")
 @click.option(

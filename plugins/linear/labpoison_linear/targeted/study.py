@@ -1,6 +1,5 @@
 """Find flips that target some test nodes, and evaluate them on the victim model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import labpoison_core
 from labpoison_core import LabpoisonError, NodeDataset, Report, Row
 from labpoison_core.arrays import Ints
-from labpoison_core.data import ReadOptions
+from labpoison_core.data import ReadOptions, find_nodes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +75,7 @@ def target(
     dataset
         A node classification dataset, as for `labpoison_core.load_dataset`.
     nodes
-        One or more test nodes of split 0, by their ids in the dataset.
+        One or more test nodes of split 0, by their ids in the dataset, or a table of such ids.
     each
         Find separate flips for each node, instead of one set for all of them.
     margin
@@ -114,7 +113,7 @@ def target(
     sampling: dict[str, Any] = {key: study.get(key) for key in ("seed", "labeled", "pitfalls")}
     rows = _test_rows(
         data,
-        np.atleast_1d(np.asarray(nodes, object)).tolist(),
+        find_nodes(data, nodes),
         labpoison_core.poison(data, attack="none", **sampling),
     )
     attacks = [
@@ -129,21 +128,16 @@ def target(
     return [_outcome(data, report, row) for row in report.rows]
 
 
-def _test_rows(data: NodeDataset, nodes: Sequence[object], split: Any) -> tuple[int, ...]:
-    row_of = {str(node): row for row, node in enumerate(data.node_ids)}
-    testable = set(map(str, split.test_nodes))
-    for node in map(str, nodes):
-        if node not in row_of:
-            raise LabpoisonError(f"There is no node {node} in {data.describe()}.")
-        if node not in testable:
-            others = " ".join(map(str, split.test_nodes[:3]))
-            raise LabpoisonError(
-                f"Node {node} is not a test node: it is a training node or has no label. "
-                f"Choose test nodes, such as {others}, or another --seed."
-            )
-    if not len(nodes):
+def _test_rows(data: NodeDataset, rows: Ints, split: Any) -> tuple[int, ...]:
+    if len(others := rows[~np.isin(data.node_ids[rows], split.test_nodes)]):
+        examples = ", ".join(map(str, split.test_nodes[:5]))
+        raise LabpoisonError(
+            f"Node {data.node_ids[others[0]]} is not a test node: it is a training node or has no "
+            f"label. Choose test nodes, such as {examples}, or another --seed."
+        )
+    if not len(rows):
         raise LabpoisonError("Name at least one node.")
-    return tuple(dict.fromkeys(row_of[str(node)] for node in nodes))
+    return tuple(rows.tolist())
 
 
 def _outcome(data: NodeDataset, report: Report, row: Row) -> TargetedPoison:
