@@ -40,6 +40,6 @@ from .study.evaluator import Evaluator as Evaluator
 from .study.imported import Imported as Imported
 from .study.options import Study as Study
 from .study.protocol import Protocol as Protocol
-from .study.results import Report as Report
+from .study.report import Report as Report
 from .study.results import Row as Row
 from .study.results import Summary as Summary

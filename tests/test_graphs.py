@@ -21,6 +21,7 @@ from labpoison_rl.edits import Edit, GraphPoison, Trigger
 from labpoison_rl.networks import Batch
 from labpoison_rl.sample import Sample, encode
 from labpoison_rl.states import centralities
+from labpoison_rl.tu import PoisonedGraphs
 from labpoison_rl.victims import GIN, GraphGCN
 
 
@@ -218,6 +219,18 @@ def assert_pyg_reads_the_export(exported):
     assert slices["edge_index"].diff().tolist() == [graph.degree.sum() for graph in graphs]
     for ours, back in zip(graphs, load_dataset("out").items.graphs, strict=True):
         np.testing.assert_array_equal(ours.edges(), back.edges())
+
+
+def test_a_tu_folder_with_several_columns_of_labels():
+    files = {"node_labels": "7, 0\n3, 0\n3, 1\n3, 2\n7, 2\n", "graph_labels": "0, 5\n0, 4\n"}
+    with pytest.raises(DataError, match="--label-column, from 1 to 2"):
+        load_dataset(tu_folder(**files))
+    data = load_dataset("toy", label_column=2)
+    assert data.items.graphs[0].features.tolist() == [[0, 1, 1, 0, 0], [1, 0, 1, 0, 0]]
+    PoisonedGraphs(data, np.arange(2), data.items, GraphPoison(())).save("out")
+    assert Path("out/out_node_labels.txt").read_text() == files["node_labels"]
+    ragged = load_dataset(tu_folder(node_labels="0, 0, 9, 1\n" + "0, 0\n" * 4))
+    assert ragged.left_out == ("node labels that change over time are not read",)
 
 
 def test_the_export_is_a_tu_folder():

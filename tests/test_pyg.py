@@ -1,13 +1,16 @@
 """PyG objects in the forms that users build."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 import torch
-from helpers import pyg_inputs
+from helpers import BRIEF, defense_view, pyg_inputs
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToSparseTensor
 
-from labpoison_core import DataError, load_dataset, poison
+from labpoison_core import DataError, evaluate, load_dataset, poison
 
 NODES = torch.arange(120)
 
@@ -101,3 +104,55 @@ def test_weights_are_read_under_each_name_and_other_attributes_are_not(fields, c
 def test_a_bad_object_is_explained(fields, changes, message):
     with pytest.raises(DataError, match=message):
         load_dataset(Data(**fields | changes))
+
+
+def test_the_poison_comes_back_as_the_users_own_data(fields):
+    fields["y"] = torch.tensor([5, 20, 7], dtype=torch.int32)[fields["y"]]
+    data = Data(**fields, note="mine")
+    poisoned = poison(data, attack="random", flips=9, clean_validation=True)
+    back = poisoned.apply_to(data)
+    changed = back.y != data.y
+    assert (changed.sum(), changed[back.train_mask].sum(), back.note) == (9, 9, "mine")
+    assert (back.y.dtype, set(back.y.tolist())) == (torch.int32, {5, 7, 20})
+    assert (back.train_mask.sum(), back.val_mask.sum(), back.test_mask.sum()) == (30, 30, 60)
+    assert data.y is fields["y"]
+    assert "train_mask" not in data
+    for labels in (data.y, data.y[:, None], data.y.numpy(), pd.Series(data.y.numpy())[::-1]):
+        found = poisoned.apply_to(labels)
+        found = found.sort_index() if isinstance(found, pd.Series) else found
+        assert np.ravel(found).tolist() == back.y.tolist()
+    assert poisoned.apply_to(hetero(**fields))["paper"].y.tolist() == back.y.tolist()
+    with pytest.raises(DataError, match="not the clean labels"):
+        poisoned.apply_to(back)
+
+
+@pytest.mark.parametrize("masks", [{"test_mask": NODES >= 80}, {}])
+def test_predicted_knowledge_needs_no_test_labels(fields, masks):
+    def flipped(y):
+        data = Data(**fields | {"y": y}, train_mask=NODES < 80, **masks)
+        return poison(data, attack="sgc-bin", knowledge="predicted").apply_to(y)
+
+    hidden = flipped(fields["y"].where(NODES < 80, -1))
+    assert hidden[:80].tolist() == flipped(fields["y"])[:80].tolist() != fields["y"][:80].tolist()
+    assert (hidden[80:] == -1).all()
+
+
+def test_a_view_converts_to_pyg_without_test_labels(fields):
+    fields["edge_index"] = fields["edge_index"][:, fields["edge_index"].diff(dim=0)[0] > 0]
+    dataset = load_dataset(Data(**fields), directed=True)
+    view = defense_view(dataset)
+    data = view.to_pyg()
+    assert (data.y >= 0).tolist() == (data.train_mask | data.val_mask).tolist()
+    assert data.y[data.train_mask].tolist() == view.train_labels.tolist()
+    assert sorted(data.edge_index.T.tolist()) == sorted(fields["edge_index"].T.tolist())
+    assert torch.equal(data.x, fields["x"])
+    bare = defense_view(load_dataset(Data(**fields | {"x": None}))).to_pyg()
+    assert (bare.x.is_sparse, bare.num_features) == (True, 120)
+
+
+def test_a_report_displays_as_a_table_in_which_names_stay_text(small):
+    report = evaluate(replace(small, name="<b>mine"), attack="random", **BRIEF)
+    assert "&lt;b&gt;mine" in report._repr_html_()
+    accuracy = f"{100 * report.summary[0].accuracy:.1f}"
+    assert f"<td>{accuracy}" in report._repr_html_()
+    assert accuracy in repr(report).splitlines()[-1]

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len
 from rich.console import Console
 
-from labpoison_core.study.formatting import report_table, text_table
+from labpoison_core.study.formatting import text_table
+from labpoison_core.study.report import report_table
 
 if TYPE_CHECKING:
     from labpoison_core.run.timing import Estimate
-    from labpoison_core.study.results import Report
+    from labpoison_core.study.report import Report
 
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]], *, wrap: bool) -> None:

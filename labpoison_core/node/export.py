@@ -88,9 +88,9 @@ class PoisonedLabels:
         return copied
 
     def _applied_to_labels(self, labels: Any) -> Any:
+        labels = np.array(labels) if isinstance(labels, list | tuple) else labels
         is_series = hasattr(labels, "iloc")
-        copied = labels.clone() if hasattr(labels, "clone") else copy.deepcopy(labels)
-        copied = np.array(copied) if isinstance(copied, list | tuple) else copied
+        copied: Any = labels.clone() if hasattr(labels, "clone") else copy.deepcopy(labels)
         by_row = copied.iloc if is_series else copied
         names = labels.index if is_series else range(len(labels))
         row_of = {str(name): row for row, name in enumerate(names)}

@@ -4,7 +4,6 @@ from .evaluator import Cell as Cell
 from .evaluator import Grid as Grid
 from .evaluator import PoisonedData as PoisonedData
 from .formatting import condition_line as condition_line
-from .formatting import heading as heading
 from .formatting import html_table as html_table
 from .formatting import percent as percent
 from .formatting import points as points
@@ -16,5 +15,6 @@ from .imported import Replay as Replay
 from .options import attack_groups as attack_groups
 from .options import several as several
 from .protocol import Sampling as Sampling
+from .report import heading as heading
 from .results import interval as interval
 from .worst_case import WorstCase as WorstCase

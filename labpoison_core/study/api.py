@@ -19,7 +19,8 @@ from labpoison_core.study.config import parts_of
 from labpoison_core.study.evaluator import Cell, PoisonedData
 from labpoison_core.study.options import Study
 from labpoison_core.study.planning import plan
-from labpoison_core.study.results import Report, Row
+from labpoison_core.study.report import Report
+from labpoison_core.study.results import Row
 
 log = logging.getLogger("labpoison")
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len, set_cell_size
 
-from labpoison_core.study.protocol import PITFALLS, Protocol
+from labpoison_core.study.protocol import Protocol
 
 if TYPE_CHECKING:
-    from labpoison_core.study.results import Report, Summary
+    from labpoison_core.study.results import Summary
 
 _PROTOCOL = ("knowledge", "seed", "trials", "folds", "labeled", "device", "pitfalls", "quick")
 _FACTS = ("dataset", "defense", "splits", "evaluator", "measure", *_PROTOCOL)
@@ -84,25 +84,6 @@ def split_shared_columns(
         if key in _FACTS and len({line.get(key) for line in lines}) == 1
     }
     return shared, [{c: line.get(c, "") for c in columns if c not in shared} for line in lines]
-
-
-def heading(report: Report, facts: Mapping[str, str]) -> list[str]:
-    """Return the lines above a table of `report`: the shared `facts`, and any warnings."""
-    lines = [", ".join(f"{k} {v}" for k, v in facts.items() if k not in ("pitfalls", "quick"))]
-    if any(row.quick for row in report.rows):
-        lines.append("QUICK: a smaller protocol, for a first look only.")
-    if pitfalls := {pitfall for row in report.rows for pitfall in row.pitfalls}:
-        named = (f"{key} ({text})" for key, text in PITFALLS.items() if key in pitfalls)
-        lines.append("PITFALLS: " + "; ".join(named))
-    if diverged := sum(row.details.get("failed_trials", 0) for row in report.rows):
-        lines.append(f"{diverged} tuning trials diverged and could not be chosen.")
-    return lines
-
-
-def report_table(report: Report) -> tuple[list[str], list[str], list[list[str]]]:
-    """Return the table of ``eval``: the lines above it, its headings and its rows."""
-    shared, lines = split_shared_columns([summary_line(summary) for summary in report.summary])
-    return heading(report, shared), list(next(iter(lines), ())), [list(x.values()) for x in lines]
 
 
 def text_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:

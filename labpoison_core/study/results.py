@@ -1,19 +1,12 @@
 """Rows of results, and their summary across splits."""
 
 import statistics
-from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from labpoison_core.arrays import Arrays
-from labpoison_core.errors import LabpoisonError
-from labpoison_core.run.folder import FORMAT
 from labpoison_core.run.jobs import Result
 from labpoison_core.study.evaluator import Cell
-from labpoison_core.study.formatting import html_table, report_table, text_table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,86 +195,6 @@ class Summary(Condition):
             metrics={key: statistics.fmean(values) for key, values in metrics.items()},
             metric_intervals={key: interval(values) for key, values in metrics.items()},
         )
-
-
-@dataclass(frozen=True, repr=False)
-class Report:
-    """The results of a study, as `evaluate` returns them. It prints and displays as a table.
-
-    Attributes
-    ----------
-    rows : list of Row
-        One for each dataset, attack, defence, budget and split.
-    folder : Path or None
-        The run folder, if there is one.
-    results : dict
-        The `Result` of each job, by its key.
-    """
-
-    rows: list[Row]
-    folder: Path | None = None
-    results: Mapping[str, Result] = field(default_factory=dict, repr=False, compare=False)
-
-    def __repr__(self) -> str:
-        above, columns, rows = report_table(self)
-        return "\n".join([*above, *text_table(columns, rows), *self.causes])
-
-    def _repr_html_(self) -> str:
-        above, columns, rows = report_table(self)
-        return html_table([*above, *self.causes], columns, rows)
-
-    def arrays(self, row: Row, job: str) -> Arrays:
-        """Return the arrays of one of a row's jobs.
-
-        Parameters
-        ----------
-        row
-            One of `rows`.
-        job
-            ``"poison"``, ``"fit"`` or ``"clean"``. `Faithful` lists the arrays of each.
-        """
-        return self.results[row.jobs[job]].arrays
-
-    @cached_property
-    def groups(self) -> list[list[Row]]:
-        """The rows behind each line of the summary."""
-        groups = defaultdict(list)
-        for row in self.rows:
-            groups[row.group].append(row)
-        return list(groups.values())
-
-    @cached_property
-    def summary(self) -> list[Summary]:
-        """A `Summary` for each condition, over its splits."""
-        return [Summary.of(rows) for rows in self.groups]
-
-    @property
-    def failures(self) -> list[Row]:
-        """The rows whose status is ``failed``."""
-        return [row for row in self.rows if row.status == "failed"]
-
-    @property
-    def causes(self) -> list[str]:
-        """A line for each reason that cells failed."""
-        causes = Counter(
-            f"{'clean labels' if row.attack == 'none' else row.attack} against {row.defense}: "
-            f"{row.error}"
-            for row in self.failures
-        )
-        return [f"{count} of the cells failed, {cause}" for cause, count in causes.items()]
-
-    def raise_failures(self) -> None:
-        """Raise `LabpoisonError`, with the `causes`, if any cell failed."""
-        if self.failures:
-            raise LabpoisonError("\n".join(self.causes))
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return what ``eval --json`` prints."""
-        return {
-            "format": FORMAT,
-            "rows": [asdict(row) for row in self.rows],
-            "summary": [asdict(summary) for summary in self.summary],
-        }
 
 
 def interval(values: list[float]) -> tuple[float, float] | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
@@ -34,6 +35,9 @@ def read_tables(source: Any, reading: ReadOptions) -> Dataset:
     if holds_graphs(links, tables, reading):
         return read_collection(name, links, tables, reading, record)
     edges = read_edges(links, reading, record)
+    for table in links:
+        table.columns.clear()  # Most of the memory.
+    pa.default_memory_pool().release_unused()
     nodes = [keyed(tables[0], edges, None, record)]
     nodes += [keyed(table, edges, nodes[0], record) for table in tables[1:]]
     check_strays(tables, pc.unique(joined([each.ids for each in nodes])), edges, record)

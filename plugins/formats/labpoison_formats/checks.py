@@ -8,7 +8,7 @@ from labpoison_core import DataError
 from labpoison_formats.edges import Edges, joined
 from labpoison_formats.names import GAPS, is_column_name
 from labpoison_formats.record import Record
-from labpoison_formats.table import Column, Table, shared
+from labpoison_formats.table import Column, Table, count, shared
 
 _NO_NODES = (*GAPS, "na", "none", "total", "totals", "grand total", "sum")
 _ROUNDED = r"^\d([.,]\d+)?E\+\d+$"
@@ -50,14 +50,17 @@ def check_strays(tables: list[Table], listed: Column, edges: Edges, record: Reco
         )
     words = every.filter(pc.invert(pc.ascii_is_decimal(every)))
     odd = words.to_pylist() if len(words) <= FEW < len(every) // 10 else []
-    for path, alone in ((edges.path, unlisted), (tables[0].path, unlinked)):
+    for alone in (unlisted, unlinked):
         for node in alone.filter(pc.is_in(alone, words)).to_pylist():
             is_word = node.lower() in _NO_NODES or ("_" not in node and is_column_name(node))
             if node in odd or (is_word and len(alone) < max(10, len(every) / 2)):
+                holders = (
+                    t for t in tables for key in t.with_role("id") if count(t.text(key), node)
+                )
                 raise DataError(
-                    f"{path}: '{node}' looks like part of a header, a total or a gap, and not "
-                    "like a node. Remove its row. If it is a node, give it both an edge and a row "
-                    "among the nodes."
+                    f"{next(holders, edges).path}: '{node}' looks like part of a header, a total "
+                    "or a gap, and not like a node. Remove its row. If it is a node, give it both "
+                    "an edge and a row among the nodes."
                 )
     if not len(words) and len(unlisted) == len(unlinked) == 1:
         _check_offset(tables[0], listed, edges, {unlisted[0].as_py(), unlinked[0].as_py()})

@@ -76,8 +76,9 @@ def read_collection(
     owners = [(each.ids, _graphs(each.table)) for each in nodes if each.table.with_role("graph")]
     if is_local:
         graphs = joined([_graphs(table) for table in links])
-        edges = Edges(edges.path, _within(edges.sources, graphs), _within(edges.targets, graphs))
-        owners += [(edges.sources, graphs), (edges.targets, graphs)]
+        ends = [_within(edges.nodes.take(end), graphs) for end in edges.pairs]
+        edges = Edges.of(edges.path, *ends)
+        owners += [(end, graphs) for end in ends]
     if not owners:
         raise links[0].question("which column holds the graph of each edge?", "--graph-column")
     ids = pc.unique(joined([*(each.ids for each in nodes), edges.nodes]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,25 +23,21 @@ SAMPLE = 200_000
 
 @dataclass(frozen=True)
 class Edges:
-    """The ids at each end of each edge."""
+    """`pairs` has each edge's source and target, as positions among the ids in `nodes`."""
 
     path: object
-    sources: Column
-    targets: Column
+    nodes: Column
+    pairs: Ints
     weights: Floats | None = None
 
-    @cached_property
-    def _encoded(self) -> Column:
-        return joined([self.sources, self.targets]).dictionary_encode().combine_chunks()
-
-    @property
-    def nodes(self) -> Column:
-        return self._encoded.dictionary
+    @classmethod
+    def of(cls, path: object, sources: Column, targets: Column, weights: Any = None) -> Edges:
+        encoded = joined([sources, targets]).dictionary_encode().combine_chunks()
+        return cls(path, encoded.dictionary, encoded.indices.to_numpy().reshape(2, -1), weights)
 
     def ends(self, ids: Column) -> tuple[Ints, ...]:
         """Return the sources and the targets, as positions in `ids`."""
-        positions = pc.index_in(self.nodes, ids).to_numpy()
-        return tuple(positions[self._encoded.indices.to_numpy()].reshape(2, -1))
+        return tuple(pc.index_in(self.nodes, ids).to_numpy()[self.pairs])
 
 
 def joined(columns: Sequence[Column]) -> Column:
@@ -50,22 +46,20 @@ def joined(columns: Sequence[Column]) -> Column:
 
 def read_edges(tables: Sequence[Table], reading: ReadOptions, record: Record) -> Edges:
     """Give the columns of each table their roles, and join the tables."""
-    parts = [_read(table, reading, record) for table in tables]
-    weights = [part.weights for part in parts if part.weights is not None]
-    if 0 < len(weights) < len(parts):
-        unweighted = next(part.path for part in parts if part.weights is None)
+    sources, targets, weights = zip(*(_read(t, reading, record) for t in tables), strict=True)
+    unweighted = [table for table, own in zip(tables, weights, strict=True) if own is None]
+    if 0 < len(unweighted) < len(tables):
         raise DataError(
-            f"{unweighted} has no weights, unlike the other edges. Add them, or give --unweighted."
+            f"{unweighted[0].path} has no weights, unlike the other edges. Add them, or give "
+            "--unweighted."
         )
-    return Edges(
-        " and ".join(str(part.path) for part in parts),
-        joined([part.sources for part in parts]),
-        joined([part.targets for part in parts]),
-        np.concatenate(weights) if weights else None,
+    path = " and ".join(str(table.path) for table in tables)
+    return Edges.of(
+        path, joined(sources), joined(targets), None if unweighted else np.concatenate(weights)
     )
 
 
-def _read(table: Table, reading: ReadOptions, record: Record) -> Edges:
+def _read(table: Table, reading: ReadOptions, record: Record) -> tuple[Column, Column, Any]:
     weight = table.assign(reading.weight_column, "weight") if reading.weight_column else None
     ends = reading.edge_columns or _ends(table)
     source, target = map(table.assign, ends, ("source", "target"))
@@ -78,7 +72,7 @@ def _read(table: Table, reading: ReadOptions, record: Record) -> Edges:
     if unread := [table.titles[name] for name in table.free if name not in declined]:
         record.warn("columns of the edges that are not read (see --weight-column)", *unread)
     weights = weights_of(table, weight) if weight else None
-    return Edges(table.path, ids_in(table, source), ids_in(table, target), weights)
+    return ids_in(table, source), ids_in(table, target), weights
 
 
 def _ends(table: Table) -> tuple[str, str]:

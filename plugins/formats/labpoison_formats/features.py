@@ -126,7 +126,8 @@ class Features:
             codes, distinct = codes_of(items)
             owners = np.repeat(np.arange(len(lengths)), lengths)
             return _indicators(owners, codes, (len(lengths), distinct))[first]
-        if (odd := ~np.isin(lengths, (0, usual := np.bincount(lengths)[1:].argmax() + 1))).any():
+        usual = int(np.bincount(lengths)[1:].argmax()) + 1
+        if (odd := ~np.isin(lengths, (0, usual))).any():
             advice = f"has {lengths[odd][0]} numbers, where most have {usual}. Pad the vectors."
             raise table.error(name, int(odd.argmax()), advice)
         kind = pa.float32() if items.type in (pa.float16(), pa.float32()) else pa.float64()

@@ -162,7 +162,7 @@ def _from_array(path: object, array: Any, content: str) -> Table:
         return Table.of(path, content, list(map(pa.array, ends)), None)
     if np.prod(array.shape, dtype=float) > MAX_CELLS:
         raise DataError(f"{path} has more than the limit of {MAX_CELLS:,} cells.")
-    values = (array.toarray() if sparse.issparse(array) else array).reshape(array.shape[0], -1)
+    values = (array.toarray() if hasattr(array, "toarray") else array).reshape(array.shape[0], -1)
     if content == "features":
         flat = pa.array(values.ravel().astype(np.result_type(values, np.float32)))
         column = pa.FixedSizeListArray.from_arrays(flat, values.shape[1])

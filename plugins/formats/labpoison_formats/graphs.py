@@ -4,11 +4,13 @@ import html
 import io
 import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import pyarrow as pa
 
 from labpoison_core import DataError, NodeDataset
@@ -58,7 +60,7 @@ def read_gml(path: Path, reading: ReadOptions) -> NodeDataset:
     is_free = "label" not in (reading.label_column, *reading.feature_column)
     if is_free and len(titles) == len(nodes) and not reading.id_column:
         ids = [node.pop("label") for node in nodes]
-    links = [(*edge.tuple, attributes(edge)) for edge in graph.es]
+    links = [(edge.source, edge.target, attributes(edge)) for edge in graph.es]
     return _from_attributes(str(path), ids, nodes, links, graph.is_directed(), reading, True)
 
 
@@ -176,7 +178,7 @@ def _from_attributes(
     if may_be_drawn:
         _leave_out_drawing(table, record)
     keyed = Nodes(table, table.text(key), key)
-    edges = Edges(name, pa.array([], pa.string()), pa.array([], pa.string()))
+    edges = Edges(name, keyed.ids[:0], np.empty((2, 0), np.intp))
     for edge_table in edge_tables:
         edges = _edges(edge_table, keyed, reading, record)
     dataset = assemble(name, edges, [keyed], reading, record)
@@ -203,5 +205,5 @@ def _edges(table: Table, nodes: Nodes, reading: ReadOptions, record: Record) -> 
     for name in table.scalars:
         if name in ("weight", "value", reading.weight_column):
             table.columns[name] = table.columns[name].fill_null(column_of([1])[0])
-    declared = ReadOptions(**vars(reading) | {"edge_columns": ("(from)", "(to)")})
+    declared = replace(reading, edge_columns=("(from)", "(to)"))
     return read_edges([table], declared, record)

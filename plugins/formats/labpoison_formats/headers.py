@@ -44,7 +44,8 @@ def with_header(
         return cell is not None and (is_column_name(cell) or plain(cell) in declared)
 
     def is_title(row: Row) -> bool:
-        return len(row) > 1 and not any(row[1:]) and not re.match(NUMBER, row[0] or "")
+        is_lone = len(row) > 1 and not any(row[1:]) and not re.match(NUMBER, row[0] or "")
+        return is_lone and not (content == "ids" and is_name(row[0]))
 
     above = list(takewhile(lambda row: not names_a_node(row), top))
     start = len(list(takewhile(is_title, above)))

@@ -38,7 +38,9 @@ def read_nodes(path: Path, dataset: NodeDataset) -> Ints:
 
 def _id_column(table: Table, names: set[str], rows: Mapping[str, int]) -> str:
     """Take the column that is named as ids are, or else the only one that holds nothing but ids."""
-    free = [name for name in table.scalars if name != "index"] or list(table.columns)
+    free = [name for name in table.scalars if name != "index" and "unnamed_" not in name] or list(
+        table.columns
+    )
     named = [name for name in free if name in names or ID.fullmatch(name)] or free
     fitting = [x for x in named if all(cell in rows for cell in table.text(x).to_pylist())]
     if len(fitting) > 1:

@@ -1,6 +1,7 @@
 """The labels in a table of nodes."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from labpoison_core import DataError
 from labpoison_core.arrays import Ints
+from labpoison_formats.cells import is_mostly
 from labpoison_formats.identity import Nodes
 from labpoison_formats.names import GAPS, ID, LABELS
 from labpoison_formats.record import Record
@@ -61,8 +63,10 @@ def read_labels(nodes: Nodes, missing: Sequence[str], record: Record) -> Labels:
     _check_count(table, name, labels)
     firsts: dict[str, str] = {}
     for word in names:
-        if len(word) > 1 and (first := firsts.setdefault(word.casefold(), word)) != word:
-            raise error(word, f"differs from '{first}' only in case. Spell a class one way.")
+        loose = unicodedata.normalize("NFKC", word).casefold().strip(".\0")
+        if len(word) > 1 and (first := firsts.setdefault(loose, word)) != word:
+            advice = "only in case or in the form of its characters. Spell a class one way."
+            raise error(word, f"differs from '{first}' {advice}")
         if word.lower() in _VAGUE and not missing:
             record.warn(f"'{word}' is read as a class; for no label, give --missing-label {word}")
     _check_conflicts(nodes, name, labels)
@@ -84,9 +88,8 @@ def _label_column(table: Table) -> str:
     groupings = [name for name in free if table.distinct(name) <= max(MANY, len(table) // 2)]
     varied = [name for name in groupings if table.distinct(name) > 1]
     called = [name for name in varied if name in LABELS] or [n for n in free if n in LABELS]
-    others = [
-        name for name in free if name in varied or not (name in groupings or ID.fullmatch(name))
-    ]
+    unique = (name for name in free if name not in groupings and not ID.fullmatch(name))
+    others = varied + [name for name in unique if not is_mostly(table.text(name), r"^\[")]
     candidates = ["label"] if "label" in called else called or others or free
     if len(candidates) != 1:
         raise table.question("which column holds the labels?", "--label-column")

@@ -20,7 +20,7 @@ def lists_in(table: Table, name: str) -> tuple[Column, Ints] | None:
     is_text = not hasattr(column.type, "value_field")
     if is_text:
         column = without(table.text(name), [*GAPS, "na"])
-        if not is_mostly(column[:1000], f"{_BARE}|{_BRACKETED}"):
+        if not is_mostly(column, f"{_BARE}|{_BRACKETED}"):
             return None
         column = _split(pc.replace_substring_regex(column, _BRACKETED, r"\1"))
     items, owners = pc.list_flatten(column), pc.list_parent_indices(column).to_numpy()
@@ -28,6 +28,8 @@ def lists_in(table: Table, name: str) -> tuple[Column, Ints] | None:
         items = pc.utf8_trim(items, " \t\r\n'\"")
         filled = pc.not_equal(items, "")
         items, owners = items.filter(filled), owners[np.asarray(filled)]
+        items = _typed(table, name, items, owners)
+    elif pa.types.is_string(items.type) and is_mostly(items, r"^-?\d*\.\d"):
         items = _typed(table, name, items, owners)
     elif pa.types.is_nested(items.type):
         raise table.error(name, 0, "is a list of lists. Flatten it.")

@@ -87,7 +87,7 @@ def _labels(path: Path, name: str, array: Any, size: int) -> Any:
     """Read a number or a name for each node, or a column of marks for each class."""
     if array.dtype.kind in "OU":
         return [str(np.squeeze(cell)).strip() if np.size(cell) else None for cell in array.ravel()]
-    marks = sparse.csr_array(_by_node(path, name, array, size))
+    marks: Any = sparse.csr_array(_by_node(path, name, array, size))
     if marks.shape[1] == 1:
         return marks.toarray()
     if (counts := (marks != 0).sum(axis=1)).max() > 1:

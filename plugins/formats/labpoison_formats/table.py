@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -126,7 +127,7 @@ class Table:
 
 def is_numbering(row: Sequence[Any]) -> bool:
     """Return whether a row is 0, 1, 2, ..., as pandas names columns, with or without an index."""
-    cells = [str(cell) for cell in row if cell and plain(cell) not in ROW_NUMBERS]
+    cells = [str(x) for i, x in enumerate(row) if (x or i) and plain(x) not in ROW_NUMBERS]
     return bool(cells) and cells == list(map(str, range(len(cells))))
 
 
@@ -161,11 +162,15 @@ def column_of(values: Iterable[Any]) -> Column:
     """Make a column of Python values: lists stay lists, and all else becomes text."""
     cells = [x.tolist() if hasattr(x, "tolist") else x for x in values]
     if any(isinstance(cell, list | tuple) for cell in cells):
-        return pa.array([None if x is None else np.ravel(x).tolist() for x in cells])
+        lists = [None if x is None else np.ravel(x) for x in cells]
+        has_text = any(x.dtype.kind == "U" for x in lists if x is not None)
+        return pa.array(
+            [x if x is None else (x.astype(str) if has_text else x).tolist() for x in lists]
+        )
     return pa.array([_as_text(cell) for cell in cells], pa.string())
 
 
 def _as_text(value: Any) -> str | None:
     if isinstance(value, float) and (value.is_integer() or value != value):
         return str(int(value)) if value == value else None
-    return None if value is None else str(value).strip() or None
+    return None if value is None else normalize("NFC", str(value).strip()) or None

@@ -63,6 +63,7 @@ def read_cells(path: Path, content: str) -> Cells:
     start = _LEADING_COMMENTS.match(whole).end()  # type: ignore[union-attr]
     if not (data := whole[start:]) or data.isspace():
         raise DataError(f"{path} is empty. Give a file with at least one row of data.")
+    data = re.sub(rb"\{'weight': ([^,}]+)\}", rb"\1", data)  # As NetworkX writes edge lists.
     head = _FIRST_LINES.match(data)[0]  # type: ignore[index]
     has_blanks = content != "ids" and suffix_of(path) not in (".csv", ".tsv")
     separator, width, above = _layout(head.decode(), "\t;,| " if has_blanks else "\t;,|")
@@ -147,7 +148,6 @@ def _layout(head: str, separators: str) -> tuple[str, int, int]:
 
 
 def _single_blanks(data: bytes) -> bytes:
-    data = re.sub(rb"\{'weight': ([^,}]+)\}", rb"\1", data)  # As NetworkX writes edge lists.
     data = re.sub(rb"  +", b" ", data.replace(b"\t", b" ").replace(b"\r", b"\n"))
     return data.replace(b" \n", b"\n").replace(b"\n ", b"\n").strip(b" ")
 
