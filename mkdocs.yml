@@ -38,6 +38,7 @@ nav:
       - protocol.md
       - datasets.md
       - own-data.md
+      - audit.md
       - studies.md
   - Methods:
       - attacks.md

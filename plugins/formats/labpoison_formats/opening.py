@@ -57,9 +57,9 @@ def open_tables(
     is_numbered = is_numbering(list(main.columns))
     edges = [with_header(cells, "edges", is_listed, declared, is_numbered) for cells in raw]
     for cells, table in zip(raw, edges, strict=True):
-        if isinstance(cells, Cells) and main.is_named and len(table) == len(cells.columns[0]):
-            if is_numbering([column[0].as_py() for column in cells.columns]):
-                record.warn(f"the first row of {table.path} is read as an edge, not as a header")
+        is_bare = isinstance(cells, Cells) and len(table) == len(cells.columns[0])
+        if is_bare and main.is_named and is_numbering([c[0] for c in table.columns.values()]):
+            record.warn(f"the first row of {table.path} is read as an edge, not as a header")
     return edges, nodes
 
 
