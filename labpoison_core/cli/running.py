@@ -10,7 +10,8 @@ import click
 from labpoison_core.cli.shared import SeveralValues, options
 
 _ATTACKING = (
-    "budget flips knowledge victim evaluator labeled pitfall clean-validation plugin seed device"
+    "budget flips knowledge metric positive victim evaluator labeled pitfall clean-validation "
+    "plugin seed device"
 )
 
 

@@ -1,10 +1,14 @@
 from .attack import Knowledge as Knowledge
 from .defense import Certified as Certified
+from .defense import GivesScores as GivesScores
 from .defense import Prepares as Prepares
 from .filters import Filtered as Filtered
 from .fitting import fit_defense as fit_defense
 from .fitting import prepare_view as prepare_view
 from .folds import draw_half as draw_half
 from .folds import draw_stratified as draw_stratified
+from .metrics import Metric as Metric
+from .metrics import MetricName as MetricName
+from .metrics import score_folds as score_folds
 from .tuning import Fitted as Fitted
 from .tuning import Trial as Trial

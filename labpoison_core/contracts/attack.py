@@ -14,6 +14,7 @@ from labpoison_core.contracts.defense import Defense, ProblemSize
 from labpoison_core.contracts.fitting import fit_defense
 from labpoison_core.contracts.flips import Flips
 from labpoison_core.contracts.folds import draw_half
+from labpoison_core.contracts.tuning import measure
 from labpoison_core.contracts.view import DefenderView, View
 from labpoison_core.methods.method import Method
 
@@ -43,6 +44,8 @@ class AttackerView(View):
         For an adaptive attack, the untrained defence.
     prepared : dict of arrays
         What the victim's ``prepare`` returned.
+    metric : Metric
+        What the defence will be judged by, and so what to lower.
     device : str
         The torch device to compute on.
     """
@@ -73,7 +76,7 @@ class AttackerView(View):
         return DefenderView(**{field.name: getattr(self, field.name) for field in fields(View)})
 
     def trial_accuracy(self, defense: Defense, labels: Ints, rng: np.random.Generator) -> float:
-        """Estimate the test accuracy that some poisoned labels leave.
+        """Estimate the test accuracy, or the other `metric`, that some poisoned labels leave.
 
         Parameters
         ----------
@@ -88,7 +91,8 @@ class AttackerView(View):
         fitted = fit_defense(
             defense, view, rng, hold_out=lambda _: [self.train_nodes[draw_half(labels, rng)]]
         )
-        return float((fitted.predictions(self.test_nodes) == self.test_labels).mean())
+        [predictor] = fitted.predictors
+        return measure(predictor, self.test_nodes, self.test_labels, self.metric, self.num_classes)
 
 
 # The defaults are those of node classification; other tasks bring their own types.

@@ -14,7 +14,7 @@ from labpoison_core.methods.method import Method
 if TYPE_CHECKING:
     from numpy.random import Generator
 
-    from labpoison_core.arrays import Arrays, Ints
+    from labpoison_core.arrays import Arrays, Floats, Ints
     from labpoison_core.contracts.view import DefenderView
     from labpoison_core.data.graph import Graph
 
@@ -57,6 +57,14 @@ class Predictor(Protocol):
 
 
 @runtime_checkable
+class GivesScores(Predictor, Protocol):
+    """A `Predictor` that also scores each class, for AUROC and average precision."""
+
+    def class_scores(self, nodes: Ints) -> Floats:
+        """Return probabilities, or any scores that are higher for likelier; shape (n, classes)."""
+
+
+@runtime_checkable
 class Certified(Predictor, Protocol):
     """A `Predictor` that can prove how many flips each of its predictions survives."""
 
@@ -91,6 +99,8 @@ class Predictions:
     ----------
     classes : shape (num_nodes,)
         The predicted class index of each node of the graph, as integers.
+    scores : shape (num_nodes, num_classes), optional
+        Each class's probability or score; see `GivesScores`.
 
     Examples
     --------
@@ -100,10 +110,15 @@ class Predictions:
     """
 
     classes: Ints
+    scores: Floats | None = None
 
     def predict(self, nodes: Ints) -> Ints:
         """Return the class index of each of `nodes`."""
         return self.classes[nodes]
+
+    def class_scores(self, nodes: Ints) -> Floats | None:
+        """Return the scores of `nodes`, or None if there are none."""
+        return None if self.scores is None else self.scores[nodes]
 
 
 class Defense(Method, ABC, Generic[ViewT, PredictorT]):

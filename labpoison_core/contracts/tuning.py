@@ -6,18 +6,19 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
+from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from labpoison_core.contracts.metrics import Metric
 from labpoison_core.errors import DivergedError, LabpoisonError
 from labpoison_core.methods.values import Choice, map_items, spell
 
 if TYPE_CHECKING:
     import optuna
 
-    from labpoison_core.arrays import Ints
+    from labpoison_core.arrays import Floats, Ints
     from labpoison_core.contracts.defense import Defense, Predictor
     from labpoison_core.contracts.view import DefenderView
 
@@ -45,11 +46,14 @@ class Trial:
         The mean validation accuracy over the folds; None without validation nodes or on failure.
     error
         Why it failed, if it did.
+    score
+        The same mean of the view's metric, by which trials are ranked.
     """
 
     settings: dict[str, Any]
     accuracy: float | None
     error: str | None = None
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -74,9 +78,16 @@ class Fitted:
         """Return each fold's class index for each of `nodes`; shape (n_folds, n_nodes)."""
         return np.stack([_predict(predictor, nodes) for predictor in self.predictors])
 
+    def class_scores(self, nodes: Ints, num_classes: int) -> list[Floats]:
+        """Return each fold's scores, of shape (n_nodes, num_classes).
+
+        A predictor that gives none scores 1 for the class that it predicts, and 0 for the others.
+        """
+        return [_class_scores(predictor, nodes, num_classes) for predictor in self.predictors]
+
 
 def tune(defense: Defense, folds: Sequence[DefenderView], trials: int, streams: Streams) -> Fitted:
-    """Search with TPE for the best mean validation accuracy; ties go to the earlier trial.
+    """Search with TPE for the best mean validation metric; ties go to the earlier trial.
 
     A fold's seed is the same in every trial, so a repeated trial would give the same models,
     and is not trained again.
@@ -111,6 +122,25 @@ def _predict(predictor: Predictor, nodes: Ints) -> Ints:
     return classes
 
 
+def _class_scores(predictor: Predictor, nodes: Ints, num_classes: int) -> Floats:
+    given = predictor.class_scores(nodes.copy()) if hasattr(predictor, "class_scores") else None
+    if given is None:
+        return (_predict(predictor, nodes)[:, None] == np.arange(num_classes)).astype(float)
+    if (scores := np.asarray(given)).shape != (len(nodes), num_classes) or np.isnan(scores).any():
+        raise LabpoisonError(
+            "The defence's class_scores must give a number for each node and class."
+        )
+    return scores
+
+
+def measure(
+    predictor: Predictor, nodes: Ints, labels: Ints, metric: Metric, num_classes: int
+) -> float:
+    """Return the `metric` of a predictor on `nodes`."""
+    scores = _class_scores(predictor, nodes, num_classes) if metric.ranks else None
+    return metric.score(labels, _predict(predictor, nodes), scores)
+
+
 def _candidate(defense: Defense, asked: optuna.Trial) -> tuple[Defense, dict[str, Any]]:
     """Return the defence with the trial's choices, and those choices as JSON values."""
     settings: dict[str, Any] = {}
@@ -139,16 +169,28 @@ def _try(
         predictors = candidate.fit_folds(copies, [streams("fit", i) for i in range(len(folds))])
     except DivergedError as error:
         return Trial(settings, None, str(error)), []
-    scores = [  # Exact, so that a tie is not broken by rounding.
-        Fraction(int((_predict(predictor, nodes) == fold.validation_labels).sum()), len(nodes))
-        for predictor, fold in zip(predictors, folds, strict=True)
-        if len(nodes := fold.validation_nodes)
+    validated = [
+        pair for pair in zip(predictors, folds, strict=True) if len(pair[1].validation_nodes)
     ]
-    return Trial(settings, float(sum(scores) / len(scores)) if scores else None), predictors
+    if not validated:
+        return Trial(settings, None), predictors
+
+    def mean(metric: Metric) -> float:
+        scores = [
+            measure(
+                predictor, fold.validation_nodes, fold.validation_labels, metric, fold.num_classes
+            )
+            for predictor, fold in validated
+        ]
+        return round(fmean(scores), 12)  # So that rounding errors break no tie.
+
+    accuracy, metric = mean(Metric()), folds[0].metric
+    score = accuracy if metric.name == "accuracy" else mean(metric)
+    return Trial(settings, accuracy, score=score), predictors
 
 
 def _score(trial: Trial) -> float:
-    return -1.0 if trial.accuracy is None else trial.accuracy
+    return -1.0 if trial.score is None else trial.score
 
 
 @contextmanager

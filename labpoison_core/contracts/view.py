@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from labpoison_core.arrays import Arrays, Ints
+from labpoison_core.contracts.metrics import Metric
 
 if TYPE_CHECKING:
     from labpoison_core.data.graph import Graph
@@ -28,6 +29,7 @@ class View:
     train_labels: Ints
     prepared: Arrays = field(default_factory=dict)
     prepared_by: tuple[str, ...] = ()
+    metric: Metric = Metric()
     device: str = "cpu"
 
     def __post_init__(self) -> None:
@@ -89,6 +91,8 @@ class DefenderView(View):
         What the defence's ``prepare`` returned for this graph; see `Prepares`.
     prepared_by : tuple of str
         The classes whose ``prepare`` has run.
+    metric : Metric
+        What the defence will be judged by.
     device : str
         The torch device to compute on.
     """

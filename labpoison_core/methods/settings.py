@@ -17,7 +17,7 @@ from dataclasses import (
 )
 from functools import cache
 from types import MemberDescriptorType, NoneType, UnionType
-from typing import Any, ClassVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 from typing_extensions import dataclass_transform
@@ -246,6 +246,8 @@ def _convert(value: Any, annotation: Any) -> Any:
     if NoneType in options and (value is None or (isinstance(value, str) and value == "None")):
         return None
     for kind in options:
+        if get_origin(kind) is Literal and isinstance(value, str) and value in get_args(kind):
+            return value
         origin = get_origin(kind) or kind
         if origin in (tuple, list, Sequence) and str not in options:
             value = items_of(value) if isinstance(value, str) else value

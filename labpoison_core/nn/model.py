@@ -52,7 +52,8 @@ class Model(nn.Module, ABC):
         field
             The training and the validation nodes.
         targets : shape (len(field), num_classes)
-            The labels as probabilities, with a row of zeros for each validation node.
+            The labels as probabilities, times their class weights, with a row of zeros for each
+            validation node.
         epoch
             Counts from 0.
         """
@@ -74,7 +75,7 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     Parameters
     ----------
     logits, targets : shape (n, num_classes)
-        A row of `targets` sums to 1, or to 0 for a node that is to be left out.
+        A row of `targets` sums to its weight, usually 1, or to 0 for a node that is to be left out.
     """
     return (logits.log_softmax(1) * (targets / -targets.sum())).sum()
 

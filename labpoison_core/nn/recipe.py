@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from labpoison_core.methods.settings import Settings
 from labpoison_core.methods.values import Count, NonNegative, Positive, tuned
@@ -27,13 +27,18 @@ class Recipe(Settings, ABC):
     epochs
         The most epochs to train for.
     patience
-        Training stops after this many epochs without a higher validation accuracy.
+        Training stops after this many epochs without a higher validation metric.
+    class_weight
+        The weight of each class in the cross-entropy: ``balanced`` for the inverse of its
+        frequency, ``equal``, or a number for each class. ``auto`` suits the metric, and is
+        ``equal`` for accuracy. It does not apply to a `loss` of your own.
     """
 
     learning_rate: Positive = tuned(0.01, among=(0.01, 0.05, 0.08, 0.1))
     weight_decay: NonNegative = tuned(5e-4, among=(0.0, 5e-5, 5e-4, 5e-3))
     epochs: Count = 1000
     patience: Count = 100
+    class_weight: Literal["auto", "balanced", "equal"] | tuple[Positive, ...] = "auto"
 
     @abstractmethod
     def build(self, view: DefenderView) -> Model:

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 
 from labpoison_core.arrays import Floats, Ints
+from labpoison_core.contracts.metrics import inverse_frequencies
 from labpoison_core.contracts.view import DefenderView
 from labpoison_core.errors import DivergedError, LabpoisonError
+from labpoison_core.methods.settings import annotation_of
 from labpoison_core.methods.state import seeded
 from labpoison_core.nn.adam import Adam
 from labpoison_core.nn.building import build_model
@@ -45,6 +48,10 @@ class TrainedModel:
             logits: Tensor = self.model(field_of(self.view.graph, nodes, self.view.device))
         return logits.numpy(force=True)
 
+    def class_scores(self, nodes: Ints) -> Floats:
+        """Return the probabilities of the classes; shape (len(nodes), num_classes)."""
+        return softmax(self.logits(nodes).astype(float), axis=1)
+
     def predict(self, nodes: Ints) -> Ints:
         """Return the class index of each of `nodes`."""
         return self.logits(nodes).argmax(1)
@@ -59,22 +66,29 @@ class _Fit:
         self.defense, self.view, self.model = defense, view, build_model(defense, view)
         targets = torch.zeros(len(nodes), view.num_classes)
         targets[np.searchsorted(nodes, view.train_nodes), view.train_labels.copy()] = 1
+        targets *= torch.tensor(_class_weights(defense, self.model, view), dtype=targets.dtype)
         self.targets = targets.to(view.device)
         self.validation = np.searchsorted(nodes, view.validation_nodes)
         self.best: dict[str, Tensor] | None = None
-        self.best_correct, self.best_epoch, self.epochs = -1, 0, 0
+        self.best_score, self.best_epoch, self.epochs = -1.0, 0, 0
 
     def should_continue(self, logits: Floats, epoch: int) -> bool:
         self.epochs = epoch
         if not np.isfinite(logits).all():
             return False
-        right = logits.argmax(1)[self.validation] == self.view.validation_labels
-        correct = int(np.count_nonzero(right))
-        if correct > self.best_correct:
-            self.best_correct, self.best_epoch = correct, epoch
+        score = self._validation_score(logits[self.validation]) if len(self.validation) else 1.0
+        if score > self.best_score:
+            self.best_score, self.best_epoch = score, epoch
             self.best = {key: _copied(x) for key, x in self.model.state_dict().items()}
         # No later epoch can beat a perfect score, so waiting would change nothing.
-        return epoch - self.best_epoch < self.defense.patience and correct < len(self.validation)
+        return epoch - self.best_epoch < self.defense.patience and score < 1
+
+    def _validation_score(self, logits: Floats) -> float:
+        metric, labels = self.view.metric, self.view.validation_labels
+        if metric.name == "accuracy":  # The usual case, at a tenth of the cost.
+            return np.count_nonzero(logits.argmax(1) == labels) / len(labels)
+        scores = softmax(logits.astype(float), axis=1) if metric.ranks else None
+        return metric.for_stopping(labels, logits.argmax(1), scores)
 
     def result(self) -> TrainedModel:
         if self.best is None:
@@ -84,7 +98,7 @@ class _Fit:
 
 
 def train(defense: Recipe, view: DefenderView, rng: np.random.Generator) -> TrainedModel:
-    """Train with Adam until the validation accuracy has not risen for ``patience`` epochs.
+    """Train with Adam until the validation metric has not risen for ``patience`` epochs.
 
     Only the receptive field of the labelled nodes is computed. If the outputs become NaN, the best
     earlier epoch is kept.
@@ -136,6 +150,23 @@ def train_together(
                 break
     field.check_unchanged()
     return [fit.result() for fit in fits]
+
+
+def _class_weights(defense: Recipe, model: Model, view: DefenderView) -> Floats:
+    """Return the weights, of which the least is 1."""
+    weight, labels, classes = defense.class_weight, view.train_labels, view.num_classes
+    is_own = annotation_of(type(defense), "class_weight") != annotation_of(Recipe, "class_weight")
+    if is_own or weight == "equal" or (model.own_loss and weight == "auto"):
+        return np.ones(classes)
+    if model.own_loss:
+        raise LabpoisonError(f"{defense.name} has its own loss. Weigh the classes in that.")
+    if weight == "auto":
+        return view.metric.class_weights(labels, classes)
+    if weight == "balanced":
+        return inverse_frequencies(labels, classes)
+    if len(weight) != classes:
+        raise LabpoisonError(f"class_weight needs a number for each of the {classes} classes.")
+    return np.array(weight) / min(weight)
 
 
 def _copied(value: Any) -> Any:

@@ -25,7 +25,7 @@ class Faithful(Evaluator["NodeDataset"]):
 
     The result of its poison job has the arrays ``nodes`` and ``labels``, of shape (n_flips,). That
     of its fit job has ``test_nodes``, of shape (n_test,), and ``predictions``, of shape
-    (n_folds, n_test).
+    (n_folds, n_test), beside the arrays of `score_folds`.
     """
 
     name = "faithful"
@@ -59,6 +59,7 @@ class Faithful(Evaluator["NodeDataset"]):
             "flips": flips,
             "knowledge": protocol.knowledge,
             "victim": victim,
+            "metric": protocol.metric_for(dataset),
             "device": protocol.device,
         }
         needs = _preparation(dataset, protocol, victim, protocol.knowledge)
@@ -80,6 +81,7 @@ class Faithful(Evaluator["NodeDataset"]):
             "defense": defense,
             "trials": protocol.trials,
             "folds": protocol.folds,
+            "metric": protocol.metric_for(dataset),
             "device": protocol.device,
         }
         needs = _preparation(dataset, protocol, defense, "full")

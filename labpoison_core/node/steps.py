@@ -13,6 +13,8 @@ from labpoison_core.contracts.defense import Defense, Prepares
 from labpoison_core.contracts.fitting import fit_defense, prepare_graph
 from labpoison_core.contracts.flips import Flips, check_flips
 from labpoison_core.contracts.folds import draw_half
+from labpoison_core.contracts.metrics import Metric, score_folds
+from labpoison_core.contracts.tuning import Fitted
 from labpoison_core.contracts.view import DefenderView
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.nn.trainer import TrainedModel
@@ -43,11 +45,12 @@ def poison(
     knowledge: Knowledge,
     victim: Defense | None,
     device: str,
+    metric: Metric = Metric(),
     prepared: Result | None = None,
 ) -> Result:
     split = draw_split(dataset, sampling)
     view = attacker_view(dataset, split, knowledge, sampling.stream("stand-in"), device)
-    view = replace(view, victim=victim, **_prepared_fields(prepared))
+    view = replace(view, victim=victim, metric=metric, **_prepared_fields(prepared))
     checked = check_flips(
         attack.untuned().propose(view, flips, sampling.stream("attack")),
         labels=dataset.labels,
@@ -67,11 +70,13 @@ def fit(
     trials: int,
     folds: int,
     device: str,
+    metric: Metric = Metric(),
     poison: Result | None = None,
     prepared: Result | None = None,
 ) -> Result:
     """Tune on the poisoned labels. Only then read the test labels, to score the chosen trial."""
     split, view = defender_view(dataset, sampling, device, poison, prepared)
+    view = replace(view, metric=metric)
 
     def hold_out(whole: DefenderView) -> list[Ints]:
         if split.validation is not None:
@@ -81,20 +86,36 @@ def fit(
 
     defense = defense.untuned() if "p5" in sampling.pitfalls else defense
     fitted = fit_defense(defense, view, sampling.stream, hold_out=hold_out, trials=trials)
-    predictions = fitted.predictions(split.test)
-    accuracies = (predictions == dataset.labels[split.test]).mean(axis=1)
-    values = {
-        "accuracy": float(accuracies.mean()),
-        "fold_accuracies": accuracies.tolist(),
+    values, arrays = score_on_test(dataset, split, fitted, metric)
+    values |= {
         "validation_accuracy": fitted.best.accuracy,
         "chosen": fitted.best.settings,
         "failed_trials": sum(trial.error is not None for trial in fitted.trials),
     }
-    arrays: Arrays = {"test_nodes": split.test, "predictions": predictions.astype(np.int32)}
     if sampling.split == 0 and isinstance(model := fitted.predictors[0], TrainedModel):
         nodes = np.r_[_evenly_spaced(split.labeled), _evenly_spaced(split.test)]
         arrays = {**arrays, "logit_nodes": nodes, "logits": model.logits(nodes)}
     return Result(values, arrays, record={"trials": [asdict(trial) for trial in fitted.trials]})
+
+
+def score_on_test(
+    dataset: NodeDataset, split: Split, fitted: Fitted, metric: Metric
+) -> tuple[dict[str, Any], Arrays]:
+    """Return the values and arrays of a fit job: those of `score_folds`, and the predictions.
+
+    Parameters
+    ----------
+    dataset, split
+        The data, and a result of `draw_split`.
+    fitted, metric
+        A result of `fit_defense`, and the study's metric.
+    """
+    test, predictions = split.test, fitted.predictions(split.test)
+    scores = None if metric.positive is None else fitted.class_scores(test, dataset.num_classes)
+    values, arrays = score_folds(
+        dataset.labels[test], predictions, dataset.num_classes, metric, scores
+    )
+    return values, {**arrays, "test_nodes": test, "predictions": predictions.astype(np.int32)}
 
 
 def defender_view(

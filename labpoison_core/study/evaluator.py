@@ -145,7 +145,8 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
     ) -> Job:
         """Return the job that trains and scores `defense`, on clean data if `poison` is None.
 
-        The job's values must include ``accuracy``.
+        The job's values must include ``accuracy``. For other metrics they need ``scores``, as
+        `score_folds` returns them.
         """
 
     @abstractmethod
@@ -195,6 +196,7 @@ class Evaluator(Method, ABC, Generic[DatasetT]):
                     "knowledge": protocol.knowledge,
                     "pitfalls": list(protocol.pitfalls),
                     "quick": protocol.quick,
+                    "metric": protocol.metric,
                     "data_hash": dataset.fingerprint,
                     "revision": digest([dataset.fingerprint, methods]),
                     "code": {k: x for m in methods.values() if m for k, x in code[id(m)].items()},

@@ -14,7 +14,18 @@ from labpoison_core.study.protocol import Protocol
 if TYPE_CHECKING:
     from labpoison_core.study.results import Summary
 
-_PROTOCOL = ("knowledge", "seed", "trials", "folds", "labeled", "device", "pitfalls", "quick")
+_PROTOCOL = (
+    "knowledge",
+    "seed",
+    "metric",
+    "positive",
+    "trials",
+    "folds",
+    "labeled",
+    "device",
+    "pitfalls",
+    "quick",
+)
 _FACTS = ("dataset", "defense", "splits", "evaluator", "measure", *_PROTOCOL)
 _USUAL = Protocol().settings
 
@@ -37,8 +48,8 @@ def summary_line(summary: Summary) -> dict[str, str]:
     return {
         **condition_line(summary),
         "flips": "-" if summary.flips is None else f"{round(summary.flips, 1):g}",
-        "clean %": points(summary.clean_accuracy, summary.clean_accuracy_std),
-        "poisoned %": points(summary.accuracy, summary.accuracy_std),
+        "clean %": points(summary.clean_score, summary.clean_score_std),
+        "poisoned %": points(summary.score, summary.score_std),
         "drop [95% interval]": points(summary.drop, summary.drop_interval),
         **{
             f"{key.replace('_', ' ')} %": points(mean, summary.metric_intervals[key])

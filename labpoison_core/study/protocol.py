@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from labpoison_core.contracts.attack import Knowledge
+from labpoison_core.contracts.metrics import Metric, MetricName
 from labpoison_core.methods.settings import Settings, option
 from labpoison_core.methods.values import Count
 from labpoison_core.seeds import stream
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+
+    from labpoison_core.data.dataset import Dataset
 
 QUICK = {"splits": 3, "trials": 5, "folds": 2}
 
@@ -62,8 +65,8 @@ class Sampling:
 class Protocol(Settings):
     """The options that say how every cell is run. The defaults are the faithful protocol.
 
-    Its fields are ``splits``, ``trials``, ``folds``, ``labeled``, ``knowledge``, ``pitfalls``,
-    ``seed``, ``device`` and ``quick``, as in a `Study`.
+    Its fields are ``splits``, ``trials``, ``folds``, ``labeled``, ``knowledge``, ``metric``,
+    ``positive``, ``pitfalls``, ``seed``, ``device`` and ``quick``, as in a `Study`.
     """
 
     splits: Count = option(
@@ -76,6 +79,12 @@ class Protocol(Settings):
         help="The number of labelled nodes or training graphs. It replaces the data's own split.",
     )
     knowledge: Knowledge = option(default="full", help="What the attacker sees.")
+    metric: MetricName = option(
+        default="accuracy", help="What tuning maximises, attacks aim at and tables show."
+    )
+    positive: str | None = option(
+        default=None, raw=True, metavar="CLASS", help="The class to find, such as fraud."
+    )
     pitfalls: tuple[Pitfall, ...] = ()
     seed: int = option(default=0, help="The seed of the splits, attacks and fits.")
     device: str = option(default="cpu", metavar="DEVICE", help="A torch device, such as cuda.")
@@ -83,6 +92,14 @@ class Protocol(Settings):
         default=False,
         help="A first look: {splits} splits, {trials} trials, {folds} folds.".format(**QUICK),
     )
+
+    def __post_init__(self) -> None:
+        if self.positive is not None:
+            object.__setattr__(self, "positive", str(self.positive))
+
+    def metric_for(self, dataset: Dataset) -> Metric:
+        """Return the metric, with the index that its positive class has in `dataset`."""
+        return Metric.of(self.metric, self.positive, dataset.class_names)
 
     def sampling(self, split: int) -> Sampling:
         """Return what decides the split with the number `split`."""

@@ -21,7 +21,7 @@ class Condition:
         The defence that an adaptive attack was aimed at; otherwise None.
     budget
         The share of the labels that may be flipped, from 0 to 1.
-    knowledge, pitfalls, quick
+    knowledge, pitfalls, quick, metric
         As in the `Study`.
     """
 
@@ -34,6 +34,7 @@ class Condition:
     knowledge: str
     pitfalls: list[str]
     quick: bool
+    metric: str = "accuracy"
 
     @property
     def aimed_attack(self) -> str:
@@ -60,6 +61,8 @@ class Row(Condition):
         How many flips the budget allows, and how many were made.
     accuracy, clean_accuracy : float or None
         Test accuracy from 0 to 1, with and without the poison; None if that job failed.
+    metric, scores, clean_scores
+        The study's metric, and every metric by name with and without the poison.
     attack_seconds, defense_seconds : float
         Times on one core.
     status, error : str
@@ -90,6 +93,8 @@ class Row(Condition):
     metrics: dict[str, float]
     details: dict[str, Any]
     jobs: dict[str, str]
+    scores: dict[str, float] = field(default_factory=dict)
+    clean_scores: dict[str, float] = field(default_factory=dict)
     data_hash: str | None = None
     revision: str | None = None
     code: dict[str, str] = field(default_factory=dict)
@@ -97,12 +102,23 @@ class Row(Condition):
     @property
     def protocol(self) -> dict[str, Any]:
         """The protocol's settings, except the number of splits, which changes no row."""
-        return {key: x for key, x in self.settings["protocol"].items() if key != "splits"}
+        stored = {key: x for key, x in self.settings["protocol"].items() if key != "splits"}
+        return stored | {"metric": self.metric, "positive": stored.get("positive")}
+
+    @property
+    def score(self) -> float | None:
+        """The study's metric with the poison."""
+        return self.accuracy if self.metric == "accuracy" else self.scores.get(self.metric)
+
+    @property
+    def clean_score(self) -> float | None:
+        """The study's metric without the poison."""
+        return self.without_attack().score
 
     @property
     def group(self) -> str:
         """Equal for the rows that are averaged together."""
-        return repr([_condition(self), self.protocol])
+        return repr([_condition(self), sorted(self.protocol.items())])
 
     def without_attack(self) -> "Row":
         """Return the clean baseline's row, from what this row records of it."""
@@ -111,6 +127,7 @@ class Row(Condition):
         nothing: dict[str, Any] = {"budget": 0.0, "flips": 0, "flips_allowed": 0, "victim": None}
         nothing |= {"attack_seconds": 0.0, "defense_seconds": 0.0, "metrics": {}, "details": {}}
         jobs = dict.fromkeys(("fit", "clean"), self.jobs["clean"])
+        nothing["scores"] = self.clean_scores
         return replace(self, attack="none", accuracy=self.clean_accuracy, jobs=jobs, **nothing)
 
     @classmethod
@@ -119,7 +136,9 @@ class Row(Condition):
         poison = results[cell.poison.key] if cell.poison else Result({"flips": 0})
         fit, clean = results[cell.fit.key], results[cell.clean.key]
         error = poison.error or fit.error or clean.error
-        details = poison.values | fit.values
+        if not error and cell.fields.get("metric", "accuracy") not in _scores(fit):
+            error = f"The evaluator {cell.fields['evaluator']} measures only accuracy."
+        details = {k: x for k, x in (poison.values | fit.values).items() if k != "scores"}
         metrics = poison.values.get("metrics", {}) | details.pop("metrics", {})
         jobs = {"poison": cell.poison, "fit": cell.fit, "clean": cell.clean}
         return cls(
@@ -127,6 +146,8 @@ class Row(Condition):
             flips=details.pop("flips", None),
             accuracy=details.pop("accuracy", None),
             clean_accuracy=clean.values.get("accuracy"),
+            scores=_scores(fit),
+            clean_scores=_scores(clean),
             attack_seconds=poison.seconds,
             defense_seconds=fit.seconds,
             status="failed" if error else "ok",
@@ -149,8 +170,12 @@ class Summary(Condition):
         Means over the splits.
     accuracy_std, clean_accuracy_std : float or None
         Sample standard deviations across splits; None for a single split.
+    score, score_std, clean_score, clean_score_std : float or None
+        The same for the study's metric.
+    scores, clean_scores : dict
+        The mean of every metric.
     drop, drop_interval
-        Clean minus poisoned accuracy, paired by split, and Student's 95% interval of that mean.
+        Clean minus poisoned score, paired by split, and Student's 95% interval of that mean.
     metrics, metric_intervals : dict
         The mean of each of the rows' further shares, and the same kind of interval.
     protocol : dict
@@ -165,6 +190,12 @@ class Summary(Condition):
     accuracy_std: float | None
     clean_accuracy: float | None
     clean_accuracy_std: float | None
+    score: float | None
+    score_std: float | None
+    clean_score: float | None
+    clean_score_std: float | None
+    scores: dict[str, float]
+    clean_scores: dict[str, float]
     drop: float | None
     drop_interval: tuple[float, float] | None
     metrics: dict[str, float]
@@ -175,7 +206,8 @@ class Summary(Condition):
         """Return the summary of `rows`, which are the splits of one condition."""
         done: list[Any] = [row for row in rows if row.status == "ok"]
         poisoned, clean = [row.accuracy for row in done], [row.clean_accuracy for row in done]
-        drops = [row.clean_accuracy - row.accuracy for row in done]
+        scores, clean_scores = [row.score for row in done], [row.clean_score for row in done]
+        drops = [before - after for before, after in zip(clean_scores, scores, strict=True)]
         metrics = {
             key: [row.metrics[key] for row in done if key in row.metrics]
             for key in dict.fromkeys(key for row in done for key in row.metrics)
@@ -190,9 +222,15 @@ class Summary(Condition):
             accuracy_std=_std(poisoned),
             clean_accuracy=_mean(clean),
             clean_accuracy_std=_std(clean),
+            score=_mean(scores),
+            score_std=_std(scores),
+            clean_score=_mean(clean_scores),
+            clean_score_std=_std(clean_scores),
+            scores=_means([row.scores for row in done]),
+            clean_scores=_means([row.clean_scores for row in done]),
             drop=_mean(drops),
             drop_interval=interval(drops),
-            metrics={key: statistics.fmean(values) for key, values in metrics.items()},
+            metrics=_means([row.metrics for row in done]),
             metric_intervals={key: interval(values) for key, values in metrics.items()},
         )
 
@@ -211,6 +249,16 @@ def interval(values: list[float]) -> tuple[float, float] | None:
         return None
     half = float(stdtrit(len(values) - 1, 0.975)) * spread / len(values) ** 0.5
     return statistics.fmean(values) - half, statistics.fmean(values) + half
+
+
+def _scores(fit: Result) -> dict[str, float]:
+    accuracy = {"accuracy": fit.values["accuracy"]} if "accuracy" in fit.values else {}
+    return fit.values.get("scores", {}) | accuracy
+
+
+def _means(records: list[dict[str, float]]) -> dict[str, float]:
+    keys = dict.fromkeys(key for record in records for key in record)
+    return {key: statistics.fmean(x[key] for x in records if key in x) for key in keys}
 
 
 def _condition(row: Row) -> dict[str, Any]:

@@ -14,19 +14,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WorstCase:
-    """The lowest accuracy on each split, since an attacker can choose its attack for each.
+    """The lowest score on each split, since an attacker can choose its attack for each.
 
     Attributes
     ----------
-    accuracies
+    scores
         By split. Only the splits on which every attack finished count, if there are any.
     strongest
-        A row of the attack with the lowest mean accuracy over those splits.
+        A row of the attack with the lowest mean score over those splits.
     attacks
         How many were compared.
     """
 
-    accuracies: dict[int, float]
+    scores: dict[int, float]
     strongest: Row
     attacks: int
 
@@ -36,21 +36,21 @@ class WorstCase:
         found: dict[str, dict[int, float]] = defaultdict(dict)
         examples: dict[str, Row] = {}
         for row in rows:
-            if row.accuracy is not None:
-                found[row.aimed_attack][row.split] = row.accuracy
+            if row.score is not None:
+                found[row.aimed_attack][row.split] = row.score
                 examples[row.aimed_attack] = row
-        run_on = [set(accuracies) for accuracies in found.values()]
+        run_on = [set(scores) for scores in found.values()]
         splits = sorted(set.intersection(*run_on) or set.union(*run_on))
         lowest = {s: min(each[s] for each in found.values() if s in each) for s in splits}
         means = {name: fmean(x[s] for s in splits if s in x) for name, x in found.items()}
         return cls(lowest, examples[min(means, key=means.__getitem__)], len(found))
 
     @property
-    def accuracy(self) -> float:
+    def score(self) -> float:
         """The mean over the splits."""
-        return fmean(self.accuracies.values())
+        return fmean(self.scores.values())
 
     @property
-    def accuracy_std(self) -> float | None:
+    def score_std(self) -> float | None:
         """The sample standard deviation across the splits; None for a single split."""
-        return stdev(self.accuracies.values()) if len(self.accuracies) > 1 else None
+        return stdev(self.scores.values()) if len(self.scores) > 1 else None

@@ -103,7 +103,7 @@ def _defense_score(report: Report, defense: str, flips: int) -> DefenseScore:
     return DefenseScore(
         defense=defense,
         clean=fmean({row.split: row.clean_accuracy for row in rows}.values()),
-        worst=worst.accuracy,
+        worst=worst.score,
         attack=worst.strongest.attack.partition(":")[0],
     )
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from labpoison_core import Defense, Faithful, Job, LabpoisonError, Protocol, Result
-from labpoison_core.contracts import Certified, fit_defense
+from labpoison_core.contracts import Certified, Metric, fit_defense
 from labpoison_core.study import Sampling
 
 if TYPE_CHECKING:
@@ -43,30 +43,30 @@ class Certify(Faithful):
         if protocol.device != "cpu":
             raise LabpoisonError("A certificate needs deterministic training. Use --device cpu.")
         job = super().fit_job(dataset, protocol, split, defense, poison)
-        arguments = {"sampling": protocol.sampling(split), "defense": defense.untuned()}
+        arguments = {
+            "sampling": protocol.sampling(split),
+            "defense": defense.untuned(),
+            "metric": protocol.metric_for(dataset),
+        }
         return replace(job, function=certified_fit, arguments=arguments, repeats=())
 
 
 def certified_fit(
-    dataset: NodeDataset, *, sampling: Sampling, defense: Defense, **needs: Any
+    dataset: NodeDataset, *, sampling: Sampling, defense: Defense, metric: Metric, **needs: Any
 ) -> Result:
     """Score one fit. On clean labels, ``certified[k]`` is the certified accuracy at k flips."""
-    from labpoison_core.node import defender_view
+    from labpoison_core.node import defender_view, score_on_test
 
     split, view = defender_view(dataset, sampling, "cpu", **needs)
-    fitted = fit_defense(defense, view, sampling.stream)
-    [predictor], [predictions] = fitted.predictors, fitted.predictions(split.test)
+    fitted = fit_defense(defense, replace(view, metric=metric), sampling.stream)
+    [predictor] = fitted.predictors
     if not isinstance(predictor, Certified):
         raise LabpoisonError(
             f"'{defense.name}' sets `guarantee`, but the predictor that its fit() returns has no "
             "radius() method. Add one."
         )
-    correct = predictions == dataset.labels[split.test]
-    values: dict[str, Any] = {"accuracy": float(correct.mean())}
-    arrays: dict[str, Any] = {
-        "test_nodes": split.test,
-        "predictions": predictions[None].astype(np.int32),
-    }
+    values, scored = score_on_test(dataset, split, fitted, metric)
+    arrays, correct = dict(scored), scored["predictions"][0] == dataset.labels[split.test]
     if "poison" not in needs:
         radius = arrays["radius"] = predictor.radius(split.test.copy())
         radius_counts = np.bincount(radius[correct], minlength=len(split.labeled) + 1)

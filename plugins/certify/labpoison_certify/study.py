@@ -151,6 +151,6 @@ def _bound(report: Report, rows: list[Any], flips: int) -> Bounds:
         flips=flips,
         clean=fmean(curve[0] for curve in curves.values()),
         certified=fmean(curve[min(flips, len(curve) - 1)] for curve in curves.values()),
-        attacked=worst.accuracy,
+        attacked=worst.score,
         attack=worst.strongest.attack,
     )

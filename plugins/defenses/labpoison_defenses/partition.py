@@ -96,6 +96,10 @@ class Votes:
         """Return the class with the most votes for each of `nodes`."""
         return self.counts[nodes].argmax(1)
 
+    def class_scores(self, nodes: Ints) -> Floats:
+        """Return each class's share of the votes for each of `nodes`."""
+        return self.counts[nodes] / self.counts[nodes].sum(1, keepdims=True)
+
     def radius(self, nodes: Ints) -> Ints:
         """Return the number of flips that provably cannot change each node's prediction.
 

@@ -242,7 +242,9 @@ class LabelPropagation(Defense):
         for _ in range(settings.hops):
             spread = scale * (view.graph.adjacency @ (scale * scores))
             scores = np.minimum(settings.alpha * spread + (1 - settings.alpha) * seeds, 1)
-        return Predictions(np.where(scores.any(1), scores.argmax(1), seeds.sum(0).argmax()))
+        scores = np.where(scores.any(1, keepdims=True), scores, seeds.sum(0))
+        scores *= view.metric.class_weights(view.train_labels, view.num_classes)
+        return Predictions(scores.argmax(1), scores / scores.sum(1, keepdims=True))
 
 
 class ValidationOnly(GCN):

@@ -26,6 +26,9 @@ class RidgeClassifier:
     def predict(self, nodes: Ints) -> Ints:
         return self.classes[nodes]
 
+    def class_scores(self, nodes: Ints) -> Floats:
+        return self.ridge.scores(self.one_hot)[nodes]
+
     def radius(self, nodes: Ints) -> Ints:
         count = min(len(nodes), len(nodes) * len(self.one_hot) // BLOCK) or 1
         blocks = np.array_split(nodes, count)

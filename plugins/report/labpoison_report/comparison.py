@@ -25,21 +25,21 @@ class Series:
         return repr([row.dataset, row.data_hash, row.evaluator, row.protocol, row.flips_allowed])
 
     @property
-    def accuracies(self) -> dict[int, Any]:
-        return {row.split: row.accuracy for row in self.rows}
+    def scores(self) -> dict[int, Any]:
+        return {row.split: row.score for row in self.rows}
 
 
 @dataclass(frozen=True)
 class PairedDifference:
-    """The accuracy of `ours` minus that of `theirs`, on the splits that both have."""
+    """The score of `ours` minus that of `theirs`, on the splits that both have."""
 
     ours: Series | WorstCase
     theirs: Series | WorstCase
 
     @property
     def pairs(self) -> list[tuple[float, float]]:
-        other = self.theirs.accuracies
-        return [(x, other[split]) for split, x in self.ours.accuracies.items() if split in other]
+        other = self.theirs.scores
+        return [(x, other[split]) for split, x in self.ours.scores.items() if split in other]
 
     @property
     def mean(self) -> float:
@@ -57,7 +57,7 @@ def all_series(report: Report) -> list[Series]:
 
 
 def with_clean(series: list[Series]) -> list[Series]:
-    """Add each defence's clean baseline, taken from the clean accuracies in its rows."""
+    """Add each defence's clean baseline, taken from the clean scores in its rows."""
     clean: dict[tuple[str, int], Row] = {}
     for row in (row.without_attack() for each in series for row in each.rows):
         clean[row.group, row.split] = row
@@ -111,7 +111,7 @@ def worst_cases(series: list[Series]) -> list[tuple[Series, WorstCase]]:
 
 
 def wins(series: list[Series]) -> dict[str, tuple[float, int]]:
-    """Return, per attack, how often it gave the lowest accuracy and how often it was compared.
+    """Return, per attack, how often it gave the lowest score and how often it was compared.
 
     Tied attacks share the win equally.
     """
@@ -119,9 +119,9 @@ def wins(series: list[Series]) -> dict[str, tuple[float, int]]:
     for each in series:
         if each.summary.attack == "none":
             continue
-        for split, accuracy in each.accuracies.items():
+        for split, score in each.scores.items():
             key = each.comparison_key, each.summary.defense, split
-            comparisons[key][each.summary.aimed_attack] = accuracy
+            comparisons[key][each.summary.aimed_attack] = score
     won: dict[str, float] = defaultdict(float)
     compared: Counter[str] = Counter()
     for scores in comparisons.values():

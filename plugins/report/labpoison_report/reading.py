@@ -80,6 +80,7 @@ def stored_data(report: Report, row: Row) -> Arrays:
 def record(item: Any) -> dict[str, Any]:
     """Flatten a `Row` or a `Summary` to named numbers and text."""
     flat = dict(vars(item)) | item.protocol | item.metrics
+    flat |= item.scores | {f"clean_{name}": x for name, x in item.clean_scores.items()}
     flat |= {f"chosen_{key}": x for key, x in flat.get("details", {}).get("chosen", {}).items()}
     if "drop_interval" in flat:
         flat["drop_low"], flat["drop_high"] = flat.pop("drop_interval") or (None, None)

@@ -1,9 +1,11 @@
 """The tables of a report, as text for readers and as numbers for programs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
+
+import numpy as np
 
 from labpoison_core import Report, Summary
 from labpoison_core.study import condition_line, heading, points, split_shared_columns, summary_line
@@ -14,9 +16,11 @@ from labpoison_report.comparison import (
     with_clean,
     worst_cases,
 )
-from labpoison_report.reading import record
+from labpoison_report.reading import record, stored_data
 
 _CONDITION = ("dataset", "defense", "attack", "victim", "evaluator", "budget")
+_BY_CLASS = ("recall", "precision", "f1")
+CLASSES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,39 @@ class Table:
 def tables(report: Report, against: str | None = None) -> list[Table]:
     """Return the summary table and, if `against` names a defence, the comparisons with it."""
     entries = ((summary_line(summary), record(summary)) for summary in report.summary)
-    result = [Table.of(report, "summary", "Test accuracy", entries, *report.causes)]
+    title = "Test " + " and ".join(dict.fromkeys(row.metric for row in report.rows))
+    result = [Table.of(report, "summary", title, entries, *report.causes)]
     return [*result, *_comparisons(report, against)] if against else result
+
+
+def class_tables(report: Report) -> list[Table]:
+    """Return the table of each class's precision, recall and F1, if any job recorded them."""
+    shown, records = [], []
+    for each in with_clean(all_series(report)):
+        fits = [report.results.get(row.jobs["fit"]) for row in each.rows]
+        if not (arrays := [fit.arrays for fit in fits if fit and "support" in fit.arrays]):
+            continue
+        support = np.array([fit["support"] for fit in arrays])
+        tested = np.maximum((support > 0).sum(0), 1)  # A split without the class does not count.
+        means = {
+            x: (np.array([fit[x] for fit in arrays]) * (support > 0)).sum(0) / tested
+            for x in _BY_CLASS
+        }
+        names = stored_data(report, each.rows[0]).get("class_names", range(len(tested)))
+        smallest = np.argsort(support.sum(0), kind="stable")[:CLASSES_SHOWN]
+        for index in np.flatnonzero(support.any(0)):
+            about = {"class": str(names[index]), "tested": float(support[:, index].mean())}
+            scores = {name: float(values[index]) for name, values in means.items()}
+            records.append(condition_record(each.summary) | about | scores)
+            if index in smallest:
+                line = about | {"tested": f"{about['tested']:.0f}"}
+                line |= {f"{name} %": points(value) for name, value in scores.items()}
+                shown.append((condition_line(each.summary) | line, {}))
+    note = f"Of more than {CLASSES_SHOWN} classes the smallest are shown, and classes.csv has all."
+    table = Table.of(
+        report, "classes", "Each class", shown, note if len(shown) < len(records) else ""
+    )
+    return [replace(table, records=records)] if records else []
 
 
 def condition_record(summary: Any) -> dict[str, Any]:
@@ -92,12 +127,12 @@ def _comparisons(report: Report, against: str) -> list[Table]:
     }
     cases = []
     for each, case in worst:
-        counts = {"splits": len(case.accuracies), "attacks": case.attacks}
+        counts = {"splits": len(case.scores), "attacks": case.attacks}
         line = condition_line(each.summary) | {"splits": str(counts["splits"])}
         line = {"strongest attack" if key == "attack" else key: x for key, x in line.items()}
         line["attacks tried"] = str(case.attacks)
-        line["worst %"] = points(case.accuracy, case.accuracy_std)
-        numbers = condition_record(each.summary) | counts | {"accuracy": case.accuracy}
+        line["worst %"] = points(case.score, case.score_std)
+        numbers = condition_record(each.summary) | counts | {each.summary.metric: case.score}
         reference = references.get(each.comparison_key, case)
         if reference is not case and PairedDifference(case, reference).pairs:
             text, lead = _lead(PairedDifference(case, reference), against)
@@ -116,7 +151,7 @@ def _comparisons(report: Report, against: str) -> list[Table]:
             "worst",
             f"Worst case over the attacks, and lead over the worst case of {against}",
             cases,
-            "The worst case is the mean over the splits of the lowest accuracy on each.",
+            "The worst case is the mean over the splits of the lowest score on each.",
         ),
     ]
 
@@ -127,8 +162,12 @@ def _paired(
     pairs = lead.pairs
     ours, theirs = map(fmean, zip(*pairs, strict=True))
     text, numbers = _lead(lead, against)
-    line = {"splits": str(len(pairs)), "accuracy %": points(ours), "reference %": points(theirs)}
-    means = {"splits": len(pairs), "accuracy": ours, "against_accuracy": theirs}
+    line = {
+        "splits": str(len(pairs)),
+        f"{summary.metric} %": points(ours),
+        "reference %": points(theirs),
+    }
+    means = {"splits": len(pairs), summary.metric: ours, f"against_{summary.metric}": theirs}
     return condition_line(summary) | line | text, condition_record(summary) | means | numbers
 
 

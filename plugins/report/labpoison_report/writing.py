@@ -15,7 +15,7 @@ from labpoison_core.data import write_csv
 from labpoison_report.markup import latex, markdown
 from labpoison_report.outputs import OutputFolder
 from labpoison_report.reading import read_run, record
-from labpoison_report.tables import Table, tables
+from labpoison_report.tables import Table, class_tables, tables
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ReportFiles:
     page : Path
         The HTML page. The other files are in the same folder.
     tables : list of Table
-        The tables on the page, in order.
+        The tables on the page, in order, except the long one of each class.
     """
 
     page: Path
@@ -83,14 +83,15 @@ def write_report(
         output.set_aside(output.path.iterdir())
     with output.replacing() as folder:
         _write_records(folder / "rows.csv", [record(row) for row in report.rows])
-        for table in all_tables:
+        written = [*all_tables, *class_tables(report)]
+        for table in written:
             _write_records(folder / f"{table.name}.csv", table.records)
-        (folder / "tables.md").write_text("\n".join(map(markdown, all_tables)), "utf-8")
+        (folder / "tables.md").write_text("\n".join(map(markdown, written)), "utf-8")
         (folder / "tables.tex").write_text("\n".join(map(latex, all_tables)), "utf-8")
         images = list(_write_figures(report, folder, show_defense, show_budget)) if figures else []
         templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
         page = templates.get_template("report.html").render(
-            title=title, tables=all_tables, images=images
+            title=title, tables=written, images=images
         )
         (folder / "index.html").write_text(page, "utf-8")
     return ReportFiles(output.path / "index.html", all_tables)

@@ -72,6 +72,7 @@ class GraphEvaluator(Evaluator["GraphDataset"]):
         arguments = self._job_arguments(protocol, split) | {
             "defense": defense,
             "repeats": protocol.folds,
+            "metric": protocol.metric_for(dataset),
         }
         needs = {"poison": poison} if poison else {}
         if poison:

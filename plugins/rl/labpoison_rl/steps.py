@@ -8,7 +8,7 @@ import numpy as np
 
 from labpoison_core import DataError, LabpoisonError, PoisonError, Result
 from labpoison_core.arrays import Ints
-from labpoison_core.contracts import draw_stratified
+from labpoison_core.contracts import Metric, draw_stratified, score_folds
 from labpoison_core.study import Sampling
 from labpoison_rl.contracts import GraphAttack, GraphAttackerView, GraphDefenderView, GraphDefense
 from labpoison_rl.data import GraphDataset
@@ -98,6 +98,7 @@ def fit(
     device: str,
     defense: GraphDefense,
     repeats: int,
+    metric: Metric,
     poison: Result | None = None,
     control: Result | None = None,
     poisoned: bool = True,
@@ -115,20 +116,19 @@ def fit(
     predictions = np.stack([predictor.predict(test.graphs) for predictor in predictors])
     if predictions.shape != (repeats, len(test)) or predictions.dtype.kind not in "iu":
         raise LabpoisonError("The defence's predict must return one integer class for each graph.")
-    accuracies, metrics = (predictions == test.labels).mean(axis=1), {}
+    values, arrays = score_folds(test.labels, predictions, dataset.num_classes, metric)
+    metrics = {}
     if (trigger := proposal.trigger) and (test.labels != trigger.target).any():
         rng = sampling.stream("trigger")
         others = test.take(np.flatnonzero(test.labels != trigger.target))
         triggered = [trigger.planting(graph, 0, rng).applied_to(graph) for graph in others.graphs]
         hits = [predictor.predict(triggered) == trigger.target for predictor in predictors]
         metrics["success_rate"] = float(np.mean(hits))
-    values = {
-        "accuracy": float(accuracies.mean()),
-        "fold_accuracies": accuracies.tolist(),
+    values |= {
         "test_graphs": len(test),
         "metrics": metrics | (control.values if control else {}),
     }
-    return Result(values, {"test_graphs": split.test, "predictions": predictions})
+    return Result(values, {**arrays, "test_graphs": split.test, "predictions": predictions})
 
 
 def control(dataset: GraphDataset, *, poison: Result, **fitting: Any) -> Result:

@@ -9,8 +9,6 @@ from labpoison_core.study import percent
 from labpoison_report.comparison import wins
 from labpoison_report.figures.canvas import FigureData, Plot, colour, legend, line_style, panels
 
-_DROP = "drop in accuracy (points)"
-
 
 def drops(results: FigureData) -> Plot | None:
     if not results.attacked:
@@ -21,25 +19,26 @@ def drops(results: FigureData) -> Plot | None:
         figure, axes = panels(len(defenses), 4.5, 1.2 + len(results.curves) / 4, sharex=True)
     else:
         figure, axes = panels(len(defenses), sharey=True)
-    handles = {}
+    handles, metrics = {}, dict.fromkeys(each.summary.metric for each in results.attacked)
+    label = f"drop in {' or '.join(metrics)} (points)"
     for axis, defense in zip(axes, defenses, strict=True):
         axis.set_title(defense)
         for index, (name, curve) in enumerate(results.curves.items()):
             if points := [each.summary for each in curve if each.summary.defense == defense]:
                 handles[name] = (_curve if len(budgets) > 1 else _dot)(axis, index, points)
         if len(budgets) > 1:
-            axis.set(xlabel="budget (%)", ylabel=_DROP)
+            axis.set(xlabel="budget (%)", ylabel=label)
             axis.axhline(0, color="grey", linewidth=0.5)
         else:
             axis.set_yticks(range(len(results.curves)), list(results.curves))
             axis.set(
-                xlabel=f"{_DROP} at {percent(*budgets)}", ylim=(len(results.curves) - 0.5, -0.5)
+                xlabel=f"{label} at {percent(*budgets)}", ylim=(len(results.curves) - 0.5, -0.5)
             )
             axis.axvline(0, color="grey", linewidth=0.5)
             axis.tick_params(labelleft=axis.get_subplotspec().is_first_col())  # type: ignore[union-attr]
     if len(budgets) > 1:
         legend(figure, handles)
-    return Plot("drop", "The drop from clean accuracy, with paired 95% intervals.", figure)
+    return Plot("drop", "The drop from the clean score, with paired 95% intervals.", figure)
 
 
 def _curve(axis: Axes, index: int, points: list[Summary]) -> Any:
@@ -68,5 +67,5 @@ def win_counts(results: FigureData) -> Plot | None:
     axis.set_yticks(range(len(counts)), [attack for attack, _ in counts])
     axis.set_xlabel("splits won")
     axis.margins(x=0.2)
-    caption = "How often each attack left the lowest accuracy, over splits, budgets and defences."
+    caption = "How often each attack left the lowest score, over splits, budgets and defences."
     return Plot("wins", caption, figure)
