@@ -122,6 +122,8 @@ def test_the_poison_comes_back_as_the_users_own_data(fields):
         found = found.sort_index() if isinstance(found, pd.Series) else found
         assert np.ravel(found).tolist() == back.y.tolist()
     assert poisoned.apply_to(hetero(**fields))["paper"].y.tolist() == back.y.tolist()
+    again = poison(back, attack="random", flips=9, labeled=40, split=3).apply_to(back)
+    assert ((again.y != back.y)[again.train_mask].sum(), "val_mask" in again) == (9, False)
     with pytest.raises(DataError, match="not the clean labels"):
         poisoned.apply_to(back)
 

@@ -68,6 +68,11 @@ EDGE_FILES = {
     "commented header": ("csv", "# w, target, source\n" + text(np.c_[[1] * 96, PAIRS], ",")),
     "ended by ;": ("csv", text(PAIRS, "\t").replace("\n", ";\n")),
     "ended by ,": ("csv", "source,target\n" + text(PAIRS, ",").replace("\n", ",\n")),
+    "R": ("txt", '"from" "to"\n' + "".join(f'"{i}" {a} {b}\n' for i, (a, b) in enumerate(PAIRS))),
+    "times": ("csv", "# u,v,time\n" + text(np.c_[PAIRS, 100 + np.arange(96)], ",")),
+    "counts": ("csv", "a,b,messages\n" + text(np.c_[PAIRS, np.arange(96) % 40], ",")),
+    "source is no end": ("csv", "from,to,source\n" + text(PAIRS, ",").replace("\n", ",web\n")),
+    "index": ("csv", pd.DataFrame(PAIRS).reset_index().to_csv(index=False)),
     "pairs": ("npy", PAIRS),
     "edge_index": ("npy", PAIRS.T),
     "matrix": ("npy", ADJACENCY.toarray()),
@@ -109,6 +114,12 @@ def test_a_vector_in_a_cell(kind):
         {"features_parquet": NODES[["id"]].assign(v=list(VECTORS.astype(np.float16)))},
         {"features_parquet": NODES[["id"]].assign(v=list((VECTORS * 100).round().astype("i2")))},
         {"labels_csv": text(CLASSES[:, None]), "features_csv": text(VECTORS, ",")},
+        {
+            "labels_csv": pd.Series(ROWS % 3).to_csv(),
+            "features_csv": pd.DataFrame(VECTORS).to_csv(),
+        },
+        {"labels_csv": pd.Series(CLASSES).to_csv(index=False), "features_npy": VECTORS},
+        {"labels_csv": None, "labels_npy": np.eye(3)[ROWS % 3], "features_npy": VECTORS},
         {"labels_csv": None, "labels_npy": ROWS % 3, "features_npy": VECTORS},
     ],
 )
@@ -228,6 +239,11 @@ def test_classes_keep_their_names(written, options, classes):
         ({"labels_csv": NODES.assign(v=["[1.5 ... 2.5]"] * N)}, "whole vector"),
         ({"labels_csv": NODES.assign(v=["1.5 2.5"] * 47 + ["1.5 2 3"])}, "row 48.*Pad"),
         ({"labels_csv": NODES.to_csv(index=False).replace("elm", "elm.", 1)}, "'elm.'.*from 'elm'"),
+        ({"labels_csv": pd.Series(ROWS % 3).to_csv(index=False)}, "remove the first row"),
+        ({"features_npy": np.r_[VECTORS, VECTORS]}, "96 rows must be the nodes"),
+        ({"edges_csv": text([(48, 96), *PAIRS], ",")}, "count the nodes and edges"),
+        ({"edges_csv": (EDGES + 1).query("source != 9 and target != 9")}, "the other from 1"),
+        ({"split_csv": text(np.c_[ROWS, ROWS % 2], ",")}, "--split-column"),
         ({"features_npy": VECTORS[:40]}, "40 rows must be the nodes 0 to 39"),
         ({"embeddings_pt": "tensors"}, "--ignore-file embeddings.pt"),
         ({"train_txt": "1\n2\n"}, "would not be read"),
@@ -253,6 +269,35 @@ def test_each_of_the_datas_own_splits_is_run_once():
         report = evaluate(source, attack="none", **BRIEF | {"splits": None})
         tested = [report.arrays(row, "fit")["test_nodes"].tolist() for row in report.rows]
         assert tested == [np.flatnonzero(mask).tolist() for mask in masks["test_masks"]]
+
+
+PARTS = np.repeat(["train", "val", "test"], 16)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"split_csv": text(np.c_[ROWS, PARTS], ",")},
+        {"split_json": json.dumps(dict(enumerate(PARTS)))},
+        {"labels_csv": NODES.assign(fold=PARTS)},
+        {"labels_csv": NODES.assign(val=PARTS == "val", test=PARTS == "test")},
+        {f"{part}_mask_npy": part == PARTS for part in PARTS},
+        {
+            f"{part}_mask_csv": NODES[["id"]].assign(**{f"{part}Mask": part == PARTS})
+            for part in PARTS
+        },
+    ],
+)
+def test_a_split_is_never_a_feature(files):
+    assert_is_the_graph(data := load_dataset(folder(**files)))
+    assert data.roles.tolist() == np.repeat([1, 2, 3], 16).tolist()
+
+
+def test_saving_keeps_a_name_that_both_edges_and_nodes_have():
+    folder(
+        edges_csv=EDGES.assign(Id=range(96), type="x"), labels_csv=NODES.assign(Type=VECTORS[:, 0])
+    )
+    assert inspect("g", save=True).columns == inspect("g").columns
 
 
 UNUSUAL = {

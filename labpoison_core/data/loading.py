@@ -6,6 +6,8 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from labpoison_core.data.dataset import Dataset, DatasetSource
 from labpoison_core.data.declared import declared_options, with_declared
 from labpoison_core.data.nodes import NodeDataset
@@ -42,6 +44,8 @@ def load_dataset(source: object = None, **options: Any) -> Dataset:
     (200, 5)
     """
     if source is None and (edges := options.pop("edges", None)) is not None:
+        if isinstance(edges, list | tuple) and edges and isinstance(edges[0], list | tuple):
+            edges = np.array(edges)  # Pairs.
         source, *others = (edges or [None]) if isinstance(edges, list | tuple) else [edges]
         options["edges"] = others
     source, qualifiers = _located(source), with_declared(None, options).qualifiers

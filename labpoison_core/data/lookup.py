@@ -29,9 +29,13 @@ def find_nodes(dataset: NodeDataset, given: Any) -> Ints:
     >>> find_nodes(load_dataset("demo"), ["7", 3]).tolist()
     [7, 3]
     """
+    if hasattr(given, "columns"):
+        raise DataError("Give one column of that DataFrame as the ids.")
+    if hasattr(given, "iloc") and given.dtype == bool:
+        given = given.index[given]
     given = given.tolist() if hasattr(given, "tolist") else given
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if len(items) == dataset.size and all(isinstance(item, bool) for item in items):
+    if len(items) == dataset.size and all(item in (0, 1) for item in items):
         return np.flatnonzero(items)
     rows: list[int] = []
     row_of = dataset.rows_by_id() if items else {}

@@ -20,7 +20,7 @@ TEST = 3
 TRUSTED = 4
 """The role of a training node whose label cannot be poisoned."""
 
-_WORDS = (("train",), ("val", "valid"), ("test",))
+_WORDS = (("train",), ("val", "valid", "validation"), ("test",))
 _FORMS = ("{}_mask", "{}_masks", "{}_idx", "{}_index", "idx_{}")
 MASK_NAMES = [[form.format(word) for word in words for form in _FORMS] for words in _WORDS]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labpoison_core.data.masks import find_split
+from labpoison_core.data.masks import MASK_NAMES, find_split
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.errors import DataError
 
@@ -55,6 +55,12 @@ def from_pyg(data: Any, name: str = "data", **edge_rules: Any) -> NodeDataset:
         split=find_split(lambda key: _array(getattr(nodes, key, None))),
         **edge_rules,
     )
+    read = {"x", "y", "edge_index", "adj_t", *_WEIGHTS, *(x for names in MASK_NAMES for x in names)}
+    others = (key for key in getattr(nodes, "keys", list)() if key not in read)
+    if others_of_nodes := [
+        key for key in others if getattr(nodes[key], "shape", ())[:1] == (size,)
+    ]:
+        unread.append(f"not read: {', '.join(sorted(others_of_nodes))}. Features belong in x")
     return dataset.omitting(*unread)
 
 
@@ -122,7 +128,7 @@ def _array(value: Any) -> Any:
     if sparse.issparse(value) or not hasattr(value, "is_sparse"):
         return value if sparse.issparse(value) else np.asarray(value)
     if not (value.is_sparse or value.is_sparse_csr):
-        return value.numpy(force=True)
+        return (value.float() if "bfloat" in str(value.dtype) else value).numpy(force=True)
     entries = value.to_sparse_coo().coalesce()
     where = tuple(_array(entries.indices()))
     return sparse.coo_array((_array(entries.values()), where), shape=tuple(value.shape))

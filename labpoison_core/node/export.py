@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from labpoison_core.arrays import Ints
-from labpoison_core.data.masks import find_split
+from labpoison_core.data.masks import MASK_NAMES
 from labpoison_core.data.pyg import is_pyg_graph
 from labpoison_core.data.spreadsheet import write_csv
 from labpoison_core.errors import DataError
@@ -33,6 +33,8 @@ class PoisonedLabels:
         The name of each class.
     class_examples : shape (num_classes,)
         A node of each class, from which `apply_to` learns what your data calls that class.
+    is_drawn
+        Whether the split was drawn, and is not the data's own.
     pitfalls
         Those under which the poison was made.
     """
@@ -44,6 +46,7 @@ class PoisonedLabels:
     test_nodes: NDArray[Any]
     class_names: tuple[str, ...]
     class_examples: NDArray[Any]
+    is_drawn: bool
     pitfalls: tuple[str, ...] = ()
 
     @property
@@ -58,8 +61,7 @@ class PoisonedLabels:
         ----------
         data
             A PyG ``Data`` or ``HeteroData``; a tensor or array with a label for each node; or a
-            pandas Series indexed by node id. A PyG object without a split gets the masks of the
-            one that was poisoned.
+            pandas Series indexed by node id. If the split was drawn, a PyG object gets its masks.
 
         Examples
         --------
@@ -77,7 +79,9 @@ class PoisonedLabels:
         copied = copy.copy(data[0] if hasattr(type(data), "index_select") else data)
         store = next(store for store in copied.node_stores if "y" in store)
         store.y = self._applied_to_labels(store.y)
-        if all(nodes is None for nodes in find_split(store.get)):
+        if self.is_drawn:
+            for name in (name for names in MASK_NAMES for name in names if name in store):
+                del store[name]
             train = np.setdiff1d(self.nodes, self.validation_nodes)
             parts = {"train": train, "val": self.validation_nodes, "test": self.test_nodes}
             for part, nodes in parts.items():
@@ -89,6 +93,11 @@ class PoisonedLabels:
 
     def _applied_to_labels(self, labels: Any) -> Any:
         labels = np.array(labels) if isinstance(labels, list | tuple) else labels
+        if not hasattr(labels, "tolist"):
+            raise DataError(
+                "Give a PyG graph, or a tensor, array or Series of labels, not a "
+                f"{type(labels).__name__}."
+            )
         is_series = hasattr(labels, "iloc")
         copied: Any = labels.clone() if hasattr(labels, "clone") else copy.deepcopy(labels)
         by_row = copied.iloc if is_series else copied

@@ -114,6 +114,7 @@ class Faithful(Evaluator["NodeDataset"]):
             test_nodes=dataset.node_ids[drawn.test],
             class_examples=dataset.node_ids[known[first]],
             class_names=dataset.class_names,
+            is_drawn=not dataset.own_splits or protocol.sampling(split).replaces_own_split,
             pitfalls=protocol.pitfalls,
         )
 

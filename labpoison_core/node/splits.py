@@ -139,6 +139,7 @@ def _check_sizes(
     can_validate = len(parts.validation) or (not has_one_fold and len(parts.train) > 1)
     if not (len(parts.train) and can_validate and len(parts.test)):
         remedy = ", or drop the pitfall p1" if "p1" in pitfalls else ""
+        remedy += ", or add validation nodes to keep clean" if "p6" in pitfalls else ""
         raise DataError(
             f"{dataset.name} gives {len(parts.train)} training, {len(parts.validation)} validation "
             f"and {len(parts.test)} test nodes, and none may be 0. Change --labeled{remedy}."

@@ -52,7 +52,7 @@ def labpoison_read(source: object, reading: ReadOptions) -> Dataset | None:
 
 def _read_path(path: Path, reading: ReadOptions) -> Dataset | None:
     suffix = "" if path.is_dir() else suffix_of(path)
-    if suffix and suffix not in TABLES | GRAPH_FILES:
+    if suffix and suffix not in TABLES | GRAPH_FILES and reading.labels is None:
         return None
     from labpoison_formats import assembly, graphs, matlab
 
@@ -71,7 +71,12 @@ def _from_matrix(adjacency: object, reading: ReadOptions) -> Dataset:
     if reading.labels is None:
         raise DataError("An adjacency matrix needs labels=, with one for each node.")
     arrays = {"labels": reading.labels, "features": reading.features}
-    return NodeDataset.from_arrays("matrix", adjacency, **arrays, **reading.edge_rules)
+    dataset = NodeDataset.from_arrays("matrix", adjacency, **arrays, **reading.edge_rules)
+    frames = {name: x for name, x in arrays.items() if hasattr(x, "iloc")}
+    unsorted = (name for name, x in frames.items() if not x.index.is_monotonic_increasing)
+    return dataset.omitting(
+        *(f"the {name} are read in row order, not by their index" for name in unsorted)
+    )
 
 
 @hookimpl

@@ -11,7 +11,7 @@ from labpoison_formats.record import Record
 from labpoison_formats.table import Column, Table, count, shared
 
 _NO_NODES = (*GAPS, "na", "none", "total", "totals", "grand total", "sum")
-_ROUNDED = r"^\d([.,]\d+)?E\+\d+$"
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
 FEW = 2  # So few ids that are unlike all the others are no ids.
 
 
@@ -45,8 +45,8 @@ def check_strays(tables: list[Table], listed: Column, edges: Edges, record: Reco
     every = joined([listed, unlisted])
     if pc.any(rounded := pc.match_substring_regex(every, _ROUNDED)).as_py():
         raise DataError(
-            f"The id '{every.filter(rounded)[0]}' in {tables[0].path} or {edges.path} was rounded "
-            "by a spreadsheet. Export the ids again, as text."
+            f"The id '{every.filter(rounded)[0]}' in {tables[0].path} or {edges.path} has an "
+            "exponent, as if rounded by a spreadsheet or R. Export the ids again, as text."
         )
     words = every.filter(pc.invert(pc.ascii_is_decimal(every)))
     odd = words.to_pylist() if len(words) <= FEW < len(every) // 10 else []
@@ -62,8 +62,8 @@ def check_strays(tables: list[Table], listed: Column, edges: Edges, record: Reco
                     "or a gap, and not like a node. Remove its row. If it is a node, give it both "
                     "an edge and a row among the nodes."
                 )
-    if not len(words) and len(unlisted) == len(unlinked) == 1:
-        _check_offset(tables[0], listed, edges, {unlisted[0].as_py(), unlinked[0].as_py()})
+    if not len(words):
+        _check_numbers(tables[0], len(listed), unlisted, unlinked, edges)
     if len(unlisted):
         _check_spelling(tables[0], listed, unlisted, edges, within_edges=True)
         record.note(f"{len(unlisted)} nodes occur only among the edges")
@@ -71,11 +71,27 @@ def check_strays(tables: list[Table], listed: Column, edges: Edges, record: Reco
         record.warn(f"{len(unlinked)} of the {len(listed)} listed nodes have no edge")
 
 
-def _check_offset(table: Table, listed: Column, edges: Edges, alone: set[str]) -> None:
-    if alone == {"0", str(len(listed))}:
+def _check_numbers(
+    table: Table, size: int, unlisted: Column, unlinked: Column, edges: Edges
+) -> None:
+    ends = {"0", str(size)}
+    if (
+        len(unlisted) == 1
+        and (odd := unlisted[0].as_py()) in ends
+        and count(unlinked, *ends - {odd})
+    ):
         raise DataError(
             f"One of {table.path} and {edges.path} seems to number the nodes from 0, and the other "
-            f"from 1. Number them alike. If 0 and {len(listed)} are both nodes, list both."
+            f"from 1. Number them alike. If 0 and {size} are both nodes, list both."
+        )
+    first, second = edges.nodes.take(edges.pairs[:, 0]).to_pylist()
+    if (
+        int(second) == edges.pairs.shape[1] - 1
+        and int(first) >= len(edges.nodes) - 2
+        and count(unlisted, second)
+    ):
+        raise DataError(
+            f"{edges.path}: the first row seems to count the nodes and edges. Remove it."
         )
 
 

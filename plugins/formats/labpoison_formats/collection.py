@@ -33,8 +33,10 @@ def holds_graphs(edges: list[Table], tables: list[Table], reading: ReadOptions) 
     if reading.graph_column and not keys:
         labels.assign(reading.graph_column, "graph")
     has_row_each = labels in keys and labels.distinct(keys[labels]) == len(labels) and len(keys) > 1
-    is_json = ".json" in str(edges[0].path).lower()
-    if not (reading.graph_column or has_row_each or (in_edges and is_json)):
+    # In JSON, pairs under each id are a graph's edges, unless those ids are the nodes themselves.
+    is_json = in_edges and ".json" in str(edges[0].path).lower()
+    is_json = is_json and edges[0].distinct(in_edges or "") != edges[0].distinct(edges[0].free[1])
+    if not (reading.graph_column or has_row_each or is_json):
         if in_edges and edges[0].distinct(in_edges) > 1:
             raise edges[0].question(
                 "is this one graph with labelled nodes, or a collection of labelled graphs?",
@@ -142,7 +144,8 @@ def from_graph_records(name: str, records: list[dict[str, Any]], reading: ReadOp
 def _parts(graph: dict[str, Any]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Take the nodes and the edges out of a graph's object."""
     if "edge_index" in graph:
-        edges = list(zip(*graph.pop("edge_index"), strict=True))
+        ends = graph.pop("edge_index")
+        edges = list(zip(*ends, strict=True)) if len(ends) == 2 else ends
     else:
         edges = graph.pop("links" if "links" in graph else "edges")
     vectors = next((graph.pop(key) for key in ("x", "node_feat", "features") if key in graph), None)
@@ -152,7 +155,11 @@ def _parts(graph: dict[str, Any]) -> tuple[list[dict[str, Any]], list[dict[str, 
         rows = np.array(vectors, float).reshape(len(vectors), -1)
         nodes = [node | {"x": row} for node, row in zip(nodes, rows, strict=True)]
     names = ("source", "target", "weight")
-    return nodes, [x if isinstance(x, dict) else dict(zip(names, x, strict=False)) for x in edges]
+    links = [x if isinstance(x, dict) else dict(zip(names, x, strict=False)) for x in edges]
+    ids = {node.get("id") for node in nodes}
+    if nodes and (others := {link[end] for link in links for end in names[:2]} - ids):
+        raise ValueError(f"an edge names {others.pop()!r}, which is not among its nodes")
+    return nodes, links
 
 
 def _graphs(table: Table) -> Column:

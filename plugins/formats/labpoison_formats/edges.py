@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from labpoison_core import DataError
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.data import ReadOptions
 from labpoison_formats.cells import ids_in, numbers, weights_of
-from labpoison_formats.names import EDGE_IDS, SOURCES, TARGETS, WEIGHTS, plain
+from labpoison_formats.names import EDGE_IDS, ENDS, SOURCES, TARGETS, WEIGHTS, plain
 from labpoison_formats.record import Record
 from labpoison_formats.table import Column, Table, shared
 
@@ -77,9 +78,9 @@ def _read(table: Table, reading: ReadOptions, record: Record) -> tuple[Column, C
 
 def _ends(table: Table) -> tuple[str, str]:
     """Take the conventional names, or else the first two columns if no other could be an end."""
-    source, target = table.first_of(SOURCES), table.first_of(TARGETS)
-    if source and target:
-        return source, target
+    for source, target in (*ENDS, *product(SOURCES, TARGETS)):
+        if {source, target} <= {*table.free}:
+            return source, target
     names = [name for name in table.scalars if name not in WEIGHTS]
     names = [name for name in names if name not in EDGE_IDS] if len(names) > 2 else names
     if len(names) < 2:
@@ -95,7 +96,7 @@ def _ends(table: Table) -> tuple[str, str]:
     for name, values in zip(names[2:], others, strict=False):
         in_ends = max(shared(values, first), shared(values, second))
         is_end = 2 * in_ends > len(values) and 2 * len(values) > len(second) > 5
-        if is_end and (table.is_named or has_one_row_each or not shared(first, second)):
+        if is_end and (has_one_row_each or not shared(first, second)):
             raise table.question(
                 f"column '{name}' holds nodes too, so the ends of an edge are unclear. An "
                 "adjacency list is not read: write a row for each edge.",
@@ -106,7 +107,8 @@ def _ends(table: Table) -> tuple[str, str]:
 
 def _unnamed_weight(table: Table) -> str | None:
     """Without a header, one further column of numbers is the weight."""
-    rest = table.scalars
+    order = list(table.columns)
+    rest = [x for x in table.scalars if order.index(x) > order.index(table.with_role("target")[0])]
     if not rest or numbers(table, rest[0]) is None:
         return None
     if len(rest) > 1:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import zlib
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -44,7 +43,7 @@ def read_table(source: Any, content: str, record: Record) -> Table | Cells:
                 return _from_array(path, sparse.load_npz(path), content)
             case _:
                 return read_cells(path, content)
-    except (pa.ArrowException, ValueError, OverflowError, EOFError, OSError, zlib.error) as error:
+    except (pa.ArrowException, ValueError, TypeError, OverflowError, EOFError, OSError) as error:
         raise DataError(f"Cannot read {path} as a table ({describe(error)[:300]}).") from None
 
 
@@ -63,16 +62,20 @@ def read_json(path: Path) -> Any:
         if suffix_of(path) == ".jsonl":
             return [json.loads(line) for line in data.splitlines() if line.strip()]
         return json.loads(data)
-    except (ValueError, EOFError, OSError, RecursionError, zlib.error) as error:
+    except (ValueError, RecursionError) as error:
         raise DataError(f"Cannot read {path} as JSON: {error}.") from None
 
 
 def from_json(path: object, value: Any, content: str) -> Table:
     """Read a list of records, of rows or of ids, or an object with an entry for each id."""
+    if isinstance(value, dict) and len(value) == 1:  # As in {"edges": [...]}.
+        [value] = value.values()
     if isinstance(value, dict) and all(isinstance(entry, dict) for entry in value.values()):
         value = [{"id": key} | entry for key, entry in value.items()]
     if isinstance(value, dict) and content == "edges":  # Each id's neighbours, or graph's edges.
         rows = [[key, *np.ravel(end).tolist()] for key, ends in value.items() for end in ends or ()]
+        if any(len(row) > 4 for row in rows):
+            raise DataError(f"{path} needs a list of pairs, one for each edge, under each id.")
         names = ["graph_id", "source", "target", "weight"][len(rows[0]) < 3 if rows else 0 :]
         value = [dict(zip(names, row, strict=False)) for row in rows]
     if isinstance(value, dict):
@@ -163,8 +166,15 @@ def _from_array(path: object, array: Any, content: str) -> Table:
     if np.prod(array.shape, dtype=float) > MAX_CELLS:
         raise DataError(f"{path} has more than the limit of {MAX_CELLS:,} cells.")
     values = (array.toarray() if hasattr(array, "toarray") else array).reshape(array.shape[0], -1)
+    if content == "features" and array.ndim == 1:
+        return Table.of(path, content, [column_of(values[:, 0])], [Path(str(path)).stem])
+    if content == "labels" and values.shape[1] > 1 and np.isin(values, (0, 1)).all():
+        if values.sum(1).max() > 1:
+            raise DataError(f"{path} gives some nodes several classes. Each needs at most one.")
+        values = np.where(values.any(1), values.argmax(1), np.nan)[:, None]
     if content == "features":
         flat = pa.array(values.ravel().astype(np.result_type(values, np.float32)))
         column = pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
         return Table.of(path, content, [column], [Path(str(path)).name])
-    return Table.of(path, content, [column_of(cells) for cells in values.T], None)
+    header = ["label"] if content == "labels" and values.shape[1] == 1 else None
+    return Table.of(path, content, [column_of(cells) for cells in values.T], header)

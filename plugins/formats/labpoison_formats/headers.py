@@ -33,7 +33,7 @@ def with_header(
     top: list[Row] = list(zip(*(c[:TITLE_ROWS].to_pylist() for c in columns), strict=True))
 
     def names_a_node(row: Row) -> bool:
-        return any(is_node(cell) for cell in row[:ends] if cell)
+        return any(is_node(cell) for cell in row[: 1 if is_name(row[0]) else ends] if cell)
 
     def rare(row: Row) -> list[str]:
         """Return the cells that recur in their columns no more often than the row itself."""
@@ -58,9 +58,9 @@ def with_header(
         start, has_header = max(reversed(named), key=named.__getitem__), True
     elif start + 1 >= len(top):
         start, has_header = 0, False
-    elif is_numbering(first := top[start]) and len(first) > 1:
+    elif is_numbering(first := top[start]):
         is_text = any(not re.match(NUMBER, cell) for cell in top[start + 1][:3] if cell)
-        is_twice = content != "edges" and count(columns[0], "0") > 1
+        is_twice = content != "edges" and len(first) > 1 and count(columns[0], "0") > 1
         has_header = not first[0] or len(first) > 3 or is_text or is_twice or is_numbered
     else:
         words = [cell for cell in rare(first) if not re.match(NUMBER, cell)]
@@ -68,7 +68,10 @@ def with_header(
         has_header = not first[0] or is_words
     if not has_header:
         start = start if content == "edges" else 0  # A lone cell may be a node without a label.
-        if cells.uneven and any(re.search(r"[,;\t|]|^[\d\s]+$", x) for x in cells.titles):
+        if cells.uneven and any(
+            re.search(r'[,;\t|"]|^[\d\s]+$', x) or any(map(is_name, x.split()))
+            for x in cells.titles
+        ):
             raise cells.uneven
     body = [column[start + has_header :] for column in columns]
     table = Table.of(cells.path, content, body, top[start] if has_header else None)

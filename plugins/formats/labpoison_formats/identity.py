@@ -12,7 +12,7 @@ from labpoison_formats.checks import check_overlap, overlaps
 from labpoison_formats.edges import Edges
 from labpoison_formats.names import ID, ROW_NUMBERS
 from labpoison_formats.record import Record
-from labpoison_formats.table import Column, Table, shared
+from labpoison_formats.table import Column, Table, is_numbering, shared
 
 SEARCHED = 50  # Columns that are tried as ids whatever their names.
 
@@ -52,10 +52,15 @@ def _id_column(table: Table, edges: Edges) -> str | None:
 
     def fits(name: str) -> bool:
         distinct = pc.unique(table.text(name))
-        return (name in likely or 2 * len(distinct) > len(table)) and overlaps(distinct, edges)
+        is_key = (table.is_named and name in likely) or 2 * len(distinct) > len(table)
+        return is_key and overlaps(distinct, edges)
 
     names = table.scalars + [name for name in ROW_NUMBERS if name in table.columns]
-    likely = list(filter(ID.fullmatch, table.scalars)) if table.is_named else table.scalars[:1]
+    likely = (
+        list(filter(ID.fullmatch, table.scalars))
+        if table.is_named
+        else [x for x in list(table.columns)[:1] if x in names]
+    )
     for candidates in (likely, dict.fromkeys([*names[:SEARCHED], *names[-2:]])):
         if fitting := list(filter(fits, candidates)):
             most = max(table.distinct(name) for name in fitting)
@@ -72,7 +77,11 @@ def _by_position(table: Table, edges: Edges, labeled: Nodes | None, record: Reco
     rows = pa.array(np.arange(len(table))).cast(pa.string())
     known = [edges.nodes, *([labeled.ids] if labeled else [])]
     is_aligned = labeled is not None and len(labeled.ids) == len(table)
-    if all(shared(ids, rows) == len(ids) for ids in known):
+    has_last = any(shared(rows[-1:], ids) for ids in known)
+    is_header = not table.is_named and is_numbering([c[0] for c in table.columns.values()])
+    if all(shared(ids, rows) == len(ids) for ids in known) and (
+        has_last or not (labeled or is_header)
+    ):
         nodes, rule = Nodes(table, rows, None), "row i is taken for the node i"
     elif labeled and is_aligned:
         nodes = Nodes(table, labeled.ids, None)
@@ -80,8 +89,8 @@ def _by_position(table: Table, edges: Edges, labeled: Nodes | None, record: Reco
     else:
         raise DataError(
             f"{table.path} has one column or no ids, so its {len(table)} rows must be the nodes 0 "
-            f"to {len(table) - 1}, but {edges.path} names others. Add a column of ids, and "
-            "separate the columns by commas, semicolons or tabs."
+            f"to {len(table) - 1}, but the other tables do not have just those. Add a column of ids"
+            + (", or remove the first row if it is a header." if is_header else ".")
         )
     is_shuffled = (
         labeled

@@ -91,7 +91,7 @@ def _label_column(table: Table) -> str:
     unique = (name for name in free if name not in groupings and not ID.fullmatch(name))
     others = varied + [name for name in unique if not is_mostly(table.text(name), r"^\[")]
     candidates = ["label"] if "label" in called else called or others or free
-    if len(candidates) != 1:
+    if len(candidates) != 1 or (not called and table.first_of(LABELS)):  # Labels in lists.
         raise table.question("which column holds the labels?", "--label-column")
     return candidates[0]
 

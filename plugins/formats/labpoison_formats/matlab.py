@@ -89,7 +89,8 @@ def _labels(path: Path, name: str, array: Any, size: int) -> Any:
         return [str(np.squeeze(cell)).strip() if np.size(cell) else None for cell in array.ravel()]
     marks: Any = sparse.csr_array(_by_node(path, name, array, size))
     if marks.shape[1] == 1:
-        return marks.toarray()
+        values = marks.toarray().astype(float)
+        return values.astype(int).astype(str) if set(values.flat) == {-1, 1} else values
     if (counts := (marks != 0).sum(axis=1)).max() > 1:
         raise DataError(
             f"{path}: '{name}' gives {(counts > 1).sum()} nodes several classes or values. Each "

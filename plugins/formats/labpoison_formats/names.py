@@ -2,8 +2,18 @@
 
 import re
 
-SOURCES = ("source", "src", "from", "source_id", "src_id", "from_id", "start_id", "citing")
-TARGETS = ("target", "dst", "dest", "to", "target_id", "dst_id", "to_id", "end_id", "cited")
+ENDS = (
+    ("source", "target"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("from", "to"),
+    ("source_id", "target_id"),
+    ("src_id", "dst_id"),
+    ("from_id", "to_id"),
+    ("start_id", "end_id"),
+    ("citing", "cited"),
+)
+SOURCES, TARGETS = zip(*ENDS, strict=True)
 WEIGHTS = ("weight", "weights", "edge_weight", "w", "value")
 LABELS = ("label", "labels", "class", "target", "y", "category")
 LABELS += ("class_label", "class_name", "class_id", "label_id")  # type: ignore[assignment]
@@ -12,8 +22,7 @@ INDEX = "__index_level_0__"
 ROW_NUMBERS = ("unnamed_1", "unnamed:_0", INDEX)
 EDGE_IDS = ("id", "index", "edge", "edge_id")
 ID = re.compile(r"(.*_)?(id|idx|node|nodeid|vertex|name)|(node_)?index|node_?[12]")
-SPLIT = re.compile(r"split(_?\d+)?|set|subset|partition")
-MASK = re.compile(r"(?:is_)?(train|val|valid|validation|test)(?:ing)?(_mask)?_?(\d*)")
+MASK = re.compile(r"(?:is_)?(train|val|valid|validation|test)(?:ing)?(_?mask)?_?(\d*)")
 
 GAPS = ("nan", "null", "n/a", "#n/a", "<na>", "?", "\\n")  # In lower case. Never a class.
 

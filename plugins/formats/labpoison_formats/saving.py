@@ -61,7 +61,10 @@ def _declared(dataset: Dataset, reading: ReadOptions) -> dict[str, Any]:
         names = (column.name for column in dataset.columns if column.role == role)
         return list(dict.fromkeys(name for name in names if not name.startswith("(")))
 
-    used = {column.name for column in dataset.columns if column.role != "ignored"}
+    def has_one_role(name: str, tables: tuple[str, ...]) -> bool:
+        alike = (c for c in dataset.columns if plain(c.name) == plain(name) and c.table in tables)
+        return len({column.role for column in alike}) <= 1
+
     ends = [*named("source"), *named("target")]
     declared = {
         key: list(dict.fromkeys(value)) if isinstance(value, tuple) else value
@@ -69,9 +72,13 @@ def _declared(dataset: Dataset, reading: ReadOptions) -> dict[str, Any]:
         if key not in _FILES
     }
     for role in ("id", "label", "weight", "graph"):
-        if len(names := named(role)) == 1 and not declared[f"{role}_column"]:
+        if (
+            len(names := named(role)) == 1
+            and not declared[f"{role}_column"]
+            and has_one_role(names[0], _FILES[:1] if role == "weight" else _FILES[1:])
+        ):
             declared[f"{role}_column"] = names[0]
-    ignored = [name for name in named("ignored") if name not in used]
+    ignored = [name for name in named("ignored") if has_one_role(name, (*_FILES, "nodes"))]
     return declared | {
         "edge_columns": declared["edge_columns"] or (ends if len(ends) == 2 else None),
         "ignore_column": list({plain(x): x for x in (*reading.ignore_column, *ignored)}.values()),

@@ -1,7 +1,8 @@
 """The user's own splits, in tables of nodes."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from labpoison_formats.identity import Nodes
-from labpoison_formats.names import GAPS, MASK, SPLIT
+from labpoison_formats.names import FILES, GAPS, MASK
 from labpoison_formats.table import Column, Table
 
 _PARTS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
@@ -20,51 +21,53 @@ _YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no", *_NO_PART)
 def read_splits(tables: list[Nodes], ids: Column) -> list[NDArray[Any]] | None:
     """Return masks of the training, validation and test nodes, with a column for each split."""
     is_declared = any(nodes.table.with_role("split") for nodes in tables)
+    splits: dict[object, NDArray[Any]] = defaultdict(lambda: np.zeros((3, len(ids)), bool))
+    masks = [] if is_declared else _mask_columns(tables)
+    for nodes, match in masks:
+        words = _words(nodes.table, name := nodes.table.assign(match[0], "split"))
+        _refuse(nodes.table, name, ~np.isin(words, _YES + _NO), "is neither true nor false")
+        rows, marked = pc.index_in(nodes.ids, ids).to_numpy(), np.isin(words, _YES)
+        part = next(index for index, names in enumerate(_PARTS) if match[1] in names)
+        taken = np.delete(splits[match[3]], part, axis=0).any(0)[rows]
+        _refuse(nodes.table, name, marked & taken, "puts the node in a second part")
+        splits[match[3]][part, rows[marked]] = True
     for nodes in tables:
         table = nodes.table
-        if is_declared:
-            splits = [_from_words(table, name) for name in table.with_role("split")]
-        else:
-            splits = list(_from_masks(table)) or [
-                _from_words(table, name) for name in table.scalars if _holds_parts(table, name)
-            ]
-        if splits:
-            masks = np.zeros((3, len(ids), len(splits)), bool)
-            part, row, split = np.nonzero(np.stack(splits, -1))
-            masks[part, pc.index_in(nodes.ids, ids).to_numpy()[row], split] = True
-            return list(masks)
-    return None
+        found = [name for name in table.scalars if not is_declared and _holds_parts(table, name)]
+        for name in table.with_role("split") if is_declared else found:
+            parts, rows = _from_words(table, name).nonzero()
+            if not masks:
+                splits[table, name][parts, pc.index_in(nodes.ids, ids).to_numpy()[rows]] = True
+        if (
+            re.search(FILES["split"], Path(str(table.path)).name.lower())
+            and table.content == "features"
+            and table.free
+            and not (table.with_role("split") or table.with_role("feature"))
+        ):
+            raise table.question("which column holds the split?", "--split-column")
+    return list(np.stack(list(splits.values()), -1)) if splits else None
+
+
+def _mask_columns(tables: list[Nodes]) -> list[tuple[Nodes, re.Match[str]]]:
+    """A column such as `is_test` counts only beside one for another part."""
+    found = [(nodes, x) for nodes in tables for x in map(MASK.fullmatch, nodes.table.scalars) if x]
+    has_several = len({match[1] for _, match in found}) > 1
+    return [(nodes, match) for nodes, match in found if match[2] or has_several]
 
 
 def _holds_parts(table: Table, name: str) -> bool:
-    if not SPLIT.fullmatch(name):
-        return False
-    return name == "split" or bool(np.isin(_words(table, name), sum(_PARTS, _NO_PART)).all())
+    """Whether a column is called `split`, or says nothing but train, val and test."""
+    first = str(next(iter(table.columns[name][:1000].drop_null()), "")).lower()
+    if name == "split" or first not in sum(_PARTS, _NO_PART[1:]):
+        return name == "split"
+    words = set(_words(table, name)) - {*_NO_PART}
+    return words <= {*sum(_PARTS, ())} and not words.isdisjoint(_PARTS[0])
 
 
 def _from_words(table: Table, name: str) -> NDArray[Any]:
     words = _words(table, table.assign(name, "split"))
     _refuse(table, name, ~np.isin(words, sum(_PARTS, _NO_PART)), "is not train, val or test")
     return np.stack([np.isin(words, part) for part in _PARTS])
-
-
-def _from_masks(table: Table) -> Iterator[NDArray[Any]]:
-    """Yield each split. Columns such as `is_test` count only beside one such as `is_train`."""
-    splits = defaultdict(list)
-    for match in filter(None, map(MASK.fullmatch, table.scalars)):
-        splits[match[3]].append(match)
-    for matches in splits.values():
-        if not {"train", "test"} <= {match[1] for match in matches}:
-            matches = [match for match in matches if match[2]]
-        masks = np.zeros((3, len(table)), bool)
-        for match in matches:
-            words = _words(table, name := table.assign(match[0], "split"))
-            _refuse(table, name, ~np.isin(words, _YES + _NO), "is neither true nor false")
-            marked = np.isin(words, _YES)
-            _refuse(table, name, marked & masks.any(0), "puts the node in a second part")
-            masks[[match[1] in part for part in _PARTS]] |= marked
-        if matches:
-            yield masks
 
 
 def _words(table: Table, name: str) -> NDArray[Any]:

@@ -127,7 +127,11 @@ class Table:
 
 def is_numbering(row: Sequence[Any]) -> bool:
     """Return whether a row is 0, 1, 2, ..., as pandas names columns, with or without an index."""
-    cells = [str(x) for i, x in enumerate(row) if (x or i) and plain(x) not in ROW_NUMBERS]
+    cells = [
+        str(x)
+        for i, x in enumerate(row)
+        if (x not in (None, "") or i) and plain(x) not in ROW_NUMBERS
+    ]
     return bool(cells) and cells == list(map(str, range(len(cells))))
 
 
@@ -171,6 +175,7 @@ def column_of(values: Iterable[Any]) -> Column:
 
 
 def _as_text(value: Any) -> str | None:
+    value = value.decode() if isinstance(value, bytes) else value
     if isinstance(value, float) and (value.is_integer() or value != value):
         return str(int(value)) if value == value else None
     return None if value is None else normalize("NFC", str(value).strip()) or None

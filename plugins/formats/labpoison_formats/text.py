@@ -3,6 +3,7 @@
 import gzip
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import reduce
@@ -43,11 +44,15 @@ class Cells:
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     """Return a file's text in UTF-8, unpacked and with its accents composed."""
     parts, size = [], 0
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        while part := file.read(2**26):
-            parts.append(part)
-            if (size := size + len(part)) > limit:
-                raise DataError(f"{path} unpacks to more than the limit of {limit >> 20:,} MiB.")
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            while size <= limit and (part := file.read(2**26)):
+                parts.append(part)
+                size += len(part)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DataError(f"Cannot unpack {path}: {error}.") from None
+    if size > limit:
+        raise DataError(f"{path} unpacks to more than the limit of {limit >> 20:,} MiB.")
     if (data := b"".join(parts)).isascii():
         return data
     try:
@@ -63,13 +68,14 @@ def read_cells(path: Path, content: str) -> Cells:
     start = _LEADING_COMMENTS.match(whole).end()  # type: ignore[union-attr]
     if not (data := whole[start:]) or data.isspace():
         raise DataError(f"{path} is empty. Give a file with at least one row of data.")
-    data = re.sub(rb"\{'weight': ([^,}]+)\}", rb"\1", data)  # As NetworkX writes edge lists.
+    if content == "edges":  # NetworkX writes an edge's attributes as a dict.
+        data = re.sub(rb" \{(?:'[^}]*)?'weight': ([^,}]+)[^}]*\}", rb" \1", data)
     head = _FIRST_LINES.match(data)[0]  # type: ignore[index]
     has_blanks = content != "ids" and suffix_of(path) not in (".csv", ".tsv")
     separator, width, above = _layout(head.decode(), "\t;,| " if has_blanks else "\t;,|")
     comment = whole[:start].decode().strip().rpartition("\n")[2].lstrip("#% ")
     names = comment.split(separator.strip(" ") or None)
-    if len(names) == width and sum(map(is_column_name, names)) > 1:
+    if len(names) == width > 1 and (separator != " " or any(map(is_column_name, names))):
         data, above = f"{comment}\n".encode() + data, 0  # A header that is written as a comment.
     if separator == " ":
         data = _single_blanks(data)
@@ -153,8 +159,10 @@ def _single_blanks(data: bytes) -> bytes:
 
 
 def _complete_header(cells: Cells, separator: str) -> None:
-    """Take back a header that differs from the rows only by separators at the end."""
+    """Take back a header that lacks only empty fields at the end or, as R's does, the first."""
     names = cells.titles[-1].rstrip(f"{separator} ").split(separator) if cells.titles else []
+    if len(names) == len(cells.columns) - 1 and all(name.startswith('"') for name in names):
+        names = ["", *names] if cells.columns[-1].null_count < len(cells.columns[-1]) else names
     rest = cells.columns[len(names) :]
     if 1 < len(names) <= len(cells.columns) and all(len(c) == c.null_count for c in rest):
         cells.titles.pop()
