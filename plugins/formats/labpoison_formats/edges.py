@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -15,7 +16,7 @@ from labpoison_core import DataError
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.data import ReadOptions
 from labpoison_formats.cells import ids_in, numbers, weights_of
-from labpoison_formats.names import EDGE_IDS, ENDS, SOURCES, TARGETS, WEIGHTS, plain
+from labpoison_formats.names import EDGE_IDS, ENDS, SOURCES, TARGETS, TIMES, WEIGHTS, plain
 from labpoison_formats.record import Record
 from labpoison_formats.table import Column, Table, shared
 
@@ -78,7 +79,9 @@ def _read(table: Table, reading: ReadOptions, record: Record) -> tuple[Column, C
 
 def _ends(table: Table) -> tuple[str, str]:
     """Take the conventional names, or else the first two columns if no other could be an end."""
-    for source, target in (*ENDS, *product(SOURCES, TARGETS)):
+    kinds = [name.partition("_")[2] for name in table.free[:50] if not re.search(TIMES, name)]
+    suffixed = ((f"{a}_{kind}", f"{b}_{kind}") for kind in kinds for a, b in ENDS)
+    for source, target in (*ENDS, *product(SOURCES, TARGETS), *suffixed):
         if {source, target} <= {*table.free}:
             return source, target
     names = [name for name in table.scalars if name not in WEIGHTS]

@@ -7,7 +7,7 @@ from typing import Any
 
 from labpoison_core import DataError
 from labpoison_core.data import ReadOptions
-from labpoison_formats.names import FILES, PART_OF_THE_DATA
+from labpoison_formats.names import FILES, OTHERWISE, PART_OF_THE_DATA
 
 TEXT = {".csv", ".tsv", ".tab", ".txt", ".dat", ".edgelist", ".edges", ".cites", ".content"}
 TABLES = {*TEXT, ".parquet", ".xlsx", ".npy", ".json", ".jsonl"}
@@ -75,6 +75,10 @@ def _search(folder: Path, found: dict[str, list[Any]], reading: ReadOptions) -> 
     nodes, splits = fitting.pop("nodes"), fitting.pop("split")
     if not found["labels"] and not fitting["labels"]:
         fitting["labels"], nodes = nodes, []
+    for role, pattern in OTHERWISE.items():
+        if not (found[role] or fitting[role] or (role == "labels" and fitting["features"])):
+            fitting[role] = [file for file in files if re.search(pattern, file.name.lower())]
+            files = [file for file in files if file not in fitting[role]]
     for role, candidates in fitting.items():
         if found[role]:  # The user has chosen among them.
             files += candidates + (nodes if role == "features" else [])

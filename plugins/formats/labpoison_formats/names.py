@@ -7,9 +7,6 @@ ENDS = (
     ("src", "dst"),
     ("src", "dest"),
     ("from", "to"),
-    ("source_id", "target_id"),
-    ("src_id", "dst_id"),
-    ("from_id", "to_id"),
     ("start_id", "end_id"),
     ("citing", "cited"),
 )
@@ -17,6 +14,7 @@ SOURCES, TARGETS = zip(*ENDS, strict=True)
 WEIGHTS = ("weight", "weights", "edge_weight", "w", "value")
 LABELS = ("label", "labels", "class", "target", "y", "category")
 LABELS += ("class_label", "class_name", "class_id", "label_id")  # type: ignore[assignment]
+TIMES = r"date|time|year|_ts$"
 GRAPHS = ("graph_id", "graph", "graph_idx", "graph_index")
 INDEX = "__index_level_0__"
 ROW_NUMBERS = ("unnamed_1", "unnamed:_0", INDEX)
@@ -33,6 +31,7 @@ FILES = {  # A file takes the first role that its name fits.
     "nodes": r"node|vert|content",
     "split": r"split|mask",
 }
+OTHERWISE = {"edges": r"transaction|payment", "labels": r"account|user"}  # If no name above fits.
 PART_OF_THE_DATA = r"emb|vec|train|test|valid|^(x|y|val|adj)\b"  # A file that is never skipped.
 
 
