@@ -9,6 +9,7 @@ from .folds import draw_half as draw_half
 from .folds import draw_stratified as draw_stratified
 from .metrics import Metric as Metric
 from .metrics import MetricName as MetricName
+from .metrics import inverse_frequencies as inverse_frequencies
 from .metrics import score_folds as score_folds
 from .tuning import Fitted as Fitted
 from .tuning import Trial as Trial

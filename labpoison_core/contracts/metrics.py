@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -192,7 +193,7 @@ def score_folds(
     by_class = {"recall": recall, "precision": precision, "f1": f1}
     if positive is not None:
         by_fold |= {name: values[:, positive] for name, values in by_class.items()}
-        folds = list(zip(predictions, scores or [None] * len(predictions), strict=True))
+        folds = list(zip_longest(predictions, scores or ()))
         for ranking in (Metric("average-precision", positive), Metric("auroc", positive)):
             by_fold[ranking.name] = [ranking.score(labels, *fold) for fold in folds]
     means = {name: float(np.mean(values)) for name, values in by_fold.items()}

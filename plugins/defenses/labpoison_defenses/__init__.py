@@ -16,8 +16,10 @@ from labpoison_defenses.plain import (
 from labpoison_defenses.robust import CPGCN, NRGNN, RTGNN, AblationGCN
 from labpoison_defenses.sift import Sift, SiftAware
 from labpoison_defenses.sift.suspects import ScoresSuspicion, Suspect, rank_suspects, suspects
+from labpoison_defenses.trees import BoostedTrees
 
 __all__ = [
+    "BoostedTrees",
     "ModuleDefense",
     "PartitionVote",
     "ScoresSuspicion",
@@ -44,6 +46,7 @@ def labpoison_defenses() -> list[type[Defense]]:
         JKNet,
         SAGE,
         LabelPropagation,
+        BoostedTrees,
         ValidationOnly,
     ]
     return [*plain, CPGCN, RTGNN, NRGNN, AblationGCN, Sift, PartitionVote]

@@ -28,7 +28,7 @@ def read_splits(tables: list[Nodes], ids: Column) -> list[NDArray[Any]] | None:
         _refuse(nodes.table, name, ~np.isin(words, _YES + _NO), "is neither true nor false")
         rows, marked = pc.index_in(nodes.ids, ids).to_numpy(), np.isin(words, _YES)
         part = next(index for index, names in enumerate(_PARTS) if match[1] in names)
-        taken = np.delete(splits[match[3]], part, axis=0).any(0)[rows]
+        taken = np.delete(splits[match[3]], part, axis=0)[:, rows].any(0)
         _refuse(nodes.table, name, marked & taken, "puts the node in a second part")
         splits[match[3]][part, rows[marked]] = True
     for nodes in tables:

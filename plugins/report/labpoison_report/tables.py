@@ -81,7 +81,8 @@ def tables(report: Report, against: str | None = None) -> list[Table]:
 
 def class_tables(report: Report) -> list[Table]:
     """Return the table of each class's precision, recall and F1, if any job recorded them."""
-    shown, records = [], []
+    shown: list[tuple[dict[str, str], dict[str, Any]]] = []
+    records = []
     for each in with_clean(all_series(report)):
         fits = [report.results.get(row.jobs["fit"]) for row in each.rows]
         if not (arrays := [fit.arrays for fit in fits if fit and "support" in fit.arrays]):

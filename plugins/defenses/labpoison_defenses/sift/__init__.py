@@ -29,8 +29,9 @@ class Sift(Filter):
     """Correct the labels that disagree with a label-free embedding, then classify on it.
 
     It embeds the nodes from edges and features, estimates each label's true class with a noise
-    model, and fits kernel ridge regression to the corrected labels. As a filter, as in
-    ``sift+gcn``, it passes the corrected labels to another defence. It is not tuned, because
+    model, and fits kernel ridge regression to the corrected labels; or boosted trees, on tabular
+    features that they predict better. As a filter, as in ``sift+gcn``, it
+    passes the corrected labels to another defence. It is not tuned, because
     poisoned validation labels would favour the settings that fit the poison.
 
     Attributes
@@ -68,8 +69,8 @@ class Sift(Filter):
         return SiftPipeline(view, correct=self.filter, ridge=self.ridge)
 
     def fit(self, view: DefenderView, rng: Generator) -> Predictor:
-        """Correct the training labels, and fit kernel ridge regression to them."""
-        return self._pipeline(view).fit(view.train_labels)
+        """Correct the training labels, and fit the classifier to them."""
+        return self._pipeline(view).fit(view.train_labels, int(rng.integers(2**32)))
 
     def relabel(self, view: DefenderView, rng: Generator) -> Ints:
         """Return the corrected class of each of ``view.train_nodes``; shape (n_train,)."""

@@ -29,9 +29,13 @@ class PoisonSearch:
         tests = rng.permutation(len(view.test_nodes))[:TEST_SAMPLE]
         self.truth = self.pipeline.identity[view.test_labels[tests]]
         self.features = {r: r.features_of(view.test_nodes[tests]) for r in self.pipeline.ridges}
-        ridge = self.pipeline.choose(self.clean)
+        ridge, _ = self.pipeline.choose(self.clean)
+        self.metric = view.metric
+        self.factors = self.metric.class_weights(self.clean, view.num_classes) ** 0.5
         # What each label, in each class, adds to the scores of the test nodes' true classes.
-        support = ridge.features @ (ridge.inverse @ (self.features[ridge].T @ self.truth))
+        support = ridge.features @ (
+            ridge.inverse @ (self.features[ridge].T @ (self.truth * self.factors**2))
+        )
         harm = np.take_along_axis(support, self.clean[:, None], 1) - support
         plausible = self.pipeline.probabilities(ridge, self.clean).prior + 1e-9
         is_wrong = 1 - self.pipeline.identity[self.clean]
@@ -40,10 +44,12 @@ class PoisonSearch:
         }
 
     def accuracy(self, labels: Ints) -> float:
-        """Return the accuracy of the whole defence, filter included, slightly smoothed."""
+        """Return the metric of the filter and the kernel classifier, slightly smoothed."""
         ridge, targets = self.pipeline.targets(labels)
         scores = self.features[ridge] @ ridge.weights(targets)
-        return float((softmax(scores / TEMPERATURE, 1) * self.truth).sum(1).mean())
+        shares = softmax(scores * self.factors / TEMPERATURE, 1)
+        counts = (shares * self.truth).sum(0), shares.sum(0), self.truth.sum(0)
+        return float(self.metric.of_counts(*counts))
 
     def search(self, flips: int, steps: int) -> Ints:
         """Spend the budget greedily by accuracy drop per flip, then try `steps` replacements."""

@@ -9,6 +9,7 @@ from labpoison_core.arrays import Floats, Ints
 
 LANDMARKS = 1000  # Exact up to this many labels; beyond, the cost is linear in them.
 BLOCK = 4096
+SOFTNESS = 0.02
 
 
 class KernelRidge:
@@ -39,12 +40,25 @@ class KernelRidge:
 
 @dataclass(frozen=True)
 class KernelClassifier:
-    """Predicts the class with the highest score under a regression on soft labels."""
+    """Predicts the class with the highest weighted score under a regression on soft labels."""
 
     ridge: KernelRidge
     targets: Floats
+    factors: Floats
 
-    def predict(self, nodes: Ints) -> Ints:
+    def _scores(self, nodes: Ints) -> Floats:
         weights = self.ridge.weights(self.targets)
         blocks = np.array_split(nodes, len(nodes) // BLOCK + 1)
-        return np.concatenate([(self.ridge.features_of(b) @ weights).argmax(1) for b in blocks])
+        return np.concatenate([self.ridge.features_of(block) @ weights for block in blocks])
+
+    def class_scores(self, nodes: Ints) -> Floats:
+        return as_shares(self._scores(nodes))
+
+    def predict(self, nodes: Ints) -> Ints:
+        return (self._scores(nodes) * self.factors).argmax(1)
+
+
+def as_shares(scores: Floats) -> Floats:
+    """Make regression scores positive, keeping their order, and let each row sum to 1."""
+    positive = np.logaddexp(0, scores / SOFTNESS) + 1e-300
+    return positive / positive.sum(1, keepdims=True)

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from labpoison_core import DefenderView
 from labpoison_core.arrays import Floats, Ints
+from labpoison_core.contracts import inverse_frequencies
 from labpoison_core.hashing import digest
+from labpoison_defenses.decision import decision_weights, skill
 from labpoison_defenses.sift.kernel import KernelClassifier, KernelRidge
 from labpoison_defenses.sift.noise import ClassProbabilities, NoiseModel, corrected_labels
+from labpoison_defenses.trees.aggregates import is_tabular
+from labpoison_defenses.trees.model import Trees, fit_trees, held_out_probabilities
 
 SMOOTHER_BONUS = 0.03  # The accuracy gain required for each step to less smoothing.
+TRUSTED_SKILL = (0.25, 0.4)  # From no correction to a full one, by Cohen's kappa.
+TREE_LABELS, TREE_CLASSES = 200, 10  # The fewest labels, and the most classes, for trying trees.
+TREE_LEAD = 0.02  # The gain in kappa for which they are preferred.
 
 
 _cache: dict[str, list[KernelRidge]] = {}
@@ -29,17 +38,23 @@ class SiftPipeline:
 
     def __init__(self, view: DefenderView, *, correct: bool, ridge: float) -> None:
         nodes, embeddings = view.train_nodes, view.prepared["sift"]
-        self.correct, self.identity = correct, np.eye(view.num_classes)
+        self.view, self.correct, self.identity = view, correct, np.eye(view.num_classes)
         self.ridges = _ridges(embeddings, nodes, ridge)
         self.is_trusted = np.isin(nodes, view.trusted)
 
-    def choose(self, labels: Ints) -> KernelRidge:
-        """Pick the embedding by leave-one-out accuracy."""
+    def choose(self, labels: Ints) -> tuple[KernelRidge, float]:
+        """Pick the embedding by leave-one-out accuracy. Return the trust in it too, from 0 to 1.
+
+        Where the embedding hardly predicts the labels, the noise model would take the overlap of
+        the classes for flips.
+        """
+        predictions = [ridge.left_out(self.identity[labels]).argmax(1) for ridge in self.ridges]
         scores = [
-            (ridge.left_out(self.identity[labels]).argmax(1) == labels).mean() - SMOOTHER_BONUS * i
-            for i, ridge in enumerate(self.ridges)
+            (each == labels).mean() - SMOOTHER_BONUS * i for i, each in enumerate(predictions)
         ]
-        return self.ridges[int(np.argmax(scores))]
+        best = int(np.argmax(scores))
+        kappa = skill(labels, predictions[best], len(self.identity))
+        return self.ridges[best], float(np.interp(kappa, TRUSTED_SKILL, (0, 1)))
 
     def probabilities(self, ridge: KernelRidge, labels: Ints) -> ClassProbabilities:
         probabilities = NoiseModel(ridge.points, labels, len(self.identity)).probabilities()
@@ -48,10 +63,28 @@ class SiftPipeline:
 
     def targets(self, labels: Ints) -> tuple[KernelRidge, Floats]:
         """Return the chosen regression, and the soft labels for it to learn."""
-        ridge = self.choose(labels)
-        if not self.correct:
-            return ridge, self.identity[labels]
-        return ridge, corrected_labels(self.probabilities(ridge, labels), labels)
+        (ridge, trust), given = self.choose(labels), self.identity[labels]
+        if not (self.correct and trust):
+            return ridge, given
+        corrected = corrected_labels(self.probabilities(ridge, labels), labels)
+        return ridge, trust * corrected + (1 - trust) * given
 
-    def fit(self, labels: Ints) -> KernelClassifier:
-        return KernelClassifier(*self.targets(labels))
+    def fit(self, labels: Ints, seed: int) -> KernelClassifier | Trees:
+        """Fit kernel ridge regression or, if they predict held-out labels better, boosted trees."""
+        ridge, targets = self.targets(labels)
+        view, classes = replace(self.view, train_labels=targets.argmax(1)), len(self.identity)
+        labels, metric = view.train_labels, view.metric
+        weights, left_out = metric.class_weights(labels, classes), ridge.left_out(targets)
+        if is_tabular(view.graph) and len(labels) >= TREE_LABELS and classes <= TREE_CLASSES:
+            held_out = held_out_probabilities(view, folds=3)
+            lead = skill(labels, held_out.argmax(1), classes) - skill(
+                labels, left_out.argmax(1), classes
+            )
+            if lead > TREE_LEAD:
+                factors = decision_weights(metric, weights, labels, held_out)
+                return replace(fit_trees(view, seed), factors=factors)
+        factors = decision_weights(metric, weights, labels, left_out)
+        if metric.name == "accuracy" and self.choose(labels)[1] < 1:
+            # The ridge shrinks a weak signal and not the classes' sizes, which would then decide.
+            factors = inverse_frequencies(labels, classes) ** 0.25
+        return KernelClassifier(ridge, targets, factors)

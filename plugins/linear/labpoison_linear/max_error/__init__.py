@@ -20,6 +20,7 @@ TRIAL_GCNS = [
 class MaxError(Attack):
     """Minimise the expected accuracy of a model trained on a random half of the labels.
 
+    Under another ``--metric`` it minimises that: with ``recall``, it hides the positive class.
     It runs gradient descent on soft labels against a kernel ridge surrogate, then chooses among the
     best candidates with short GCN fits. With more than 1000 labels, or a very large graph, it uses
     a low-rank surrogate and fits no GCN.

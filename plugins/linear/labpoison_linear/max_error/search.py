@@ -35,7 +35,8 @@ def find_candidates(accuracy: SurrogateAccuracy, view: AttackerView, flips: int)
     clean = torch.from_numpy(view.train_labels)
     wrong = clean[:, None] != torch.arange(view.num_classes)
     num_start_classes = min(STARTING_CLASSES, max(2, math.isqrt(MAX_ENTRIES // wrong.numel())))
-    logits = _starts(clean, wrong, view.classes_by_size[:num_start_classes].tolist())
+    classes = sorted(view.classes_by_size.tolist(), key=lambda c: c != view.metric.positive)
+    logits = _starts(clean, wrong, classes[:num_start_classes])
     for stage in STAGES:
         if len(logits) > stage.keep:
             ranking = accuracy.of_soft(soften(logits, wrong, flips), DRAWS // 4).argsort()

@@ -11,6 +11,7 @@ from labpoison_core import AttackerView
 from labpoison_core.arrays import Ints
 from labpoison_core.contracts import draw_half
 from labpoison_linear.kernels import sgc_kernel
+from labpoison_linear.max_error.aim import Aim, sample_tests
 from labpoison_linear.ntk import ntk_columns
 
 DRAWS = 192  # Number of samples. Each is a random half of the labels and some test nodes.
@@ -52,7 +53,7 @@ def fit_random_halves(
 
 
 class SurrogateAccuracy:
-    """The surrogate's softmax probability of the true class, averaged over a fixed sample.
+    """The surrogate's expected accuracy, or other metric, under a softmax and on a fixed sample.
 
     Nodes far from the decision boundary add almost nothing to its gradient. Soft labels have
     shape (n_candidates, n_labeled, num_classes).
@@ -61,9 +62,10 @@ class SurrogateAccuracy:
     def __init__(
         self, view: AttackerView, ridge: float, temperature: float, rng: Generator
     ) -> None:
-        kernel, tests = blended_kernel(view), len(view.test_nodes)
-        rounds = [rng.permutation(tests) for _ in range(DRAWS * ROWS // tests + 1)]
-        rows = np.concatenate(rounds)[: DRAWS * ROWS].reshape(DRAWS, ROWS)
+        kernel = blended_kernel(view)
+        rows, stands_for = sample_tests(view, DRAWS * ROWS, rng)
+        rows = rows.reshape(DRAWS, ROWS)
+        self.aim = Aim(view, stands_for)
         halves, weights = [], []
         for nodes, (half, inverse) in zip(
             view.test_nodes[rows], fit_random_halves(view, kernel, ridge, rng), strict=True
@@ -81,9 +83,7 @@ class SurrogateAccuracy:
         candidates, labeled, classes = soft.shape
         columns = soft.transpose(0, 1).reshape(labeled, -1)
         seen = columns.index_select(0, halves.flatten()).view(*halves.shape, -1)
-        probabilities = (seen.mT @ weights).view(len(halves), candidates, classes, -1).softmax(2)
-        index = truth[:, None, None].expand(-1, candidates, 1, -1)
-        return probabilities.gather(2, index).mean((0, 2, 3))
+        return self.aim((seen.mT @ weights).view(len(halves), candidates, classes, -1), truth)
 
     def gradient(self, soft: Tensor, draws: slice = slice(None)) -> Tensor:
         with torch.enable_grad():

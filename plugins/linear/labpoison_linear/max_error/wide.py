@@ -6,6 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from labpoison_core import AttackerView
+from labpoison_linear.max_error.aim import Aim, sample_tests
 from labpoison_linear.max_error.surrogate import DRAWS, INTERCEPT, USUAL_LABELS, SurrogateAccuracy
 from labpoison_linear.reduction import propagated
 
@@ -34,7 +35,8 @@ class FeatureSpaceAccuracy(SurrogateAccuracy):
         gram = self.labeled.double().T @ self.labeled.double()
         strength = 2 * ridge * max(1, len(self.labeled) / USUAL_LABELS)  # Like weight decay.
         inverse = torch.linalg.inv(gram + strength * torch.eye(len(gram))).float()
-        tests = rng.permutation(len(view.test_nodes))[:TEST_NODES]
+        tests, stands_for = sample_tests(view, min(len(view.test_nodes), TEST_NODES), rng)
+        self.aim = Aim(view, stands_for)
         self.weights = features[view.test_nodes[tests]] @ inverse / temperature
         self.truth = torch.from_numpy(view.test_labels[tests])
         self.one_hot = torch.eye(view.num_classes)
@@ -42,8 +44,7 @@ class FeatureSpaceAccuracy(SurrogateAccuracy):
     def __call__(self, soft: Tensor, draws: slice = slice(None)) -> Tensor:
         candidates, labeled, classes = soft.shape
         sums = soft.mT.reshape(-1, labeled) @ self.labeled
-        probabilities = (sums @ self.weights.T).view(candidates, classes, -1).softmax(1)
-        return probabilities.gather(1, self.truth.expand(candidates, 1, -1)).mean((1, 2))
+        return self.aim((sums @ self.weights.T).view(1, candidates, classes, -1), self.truth[None])
 
     def of_soft(self, soft: Tensor, draws: int = DRAWS) -> Tensor:
         return self(soft)
