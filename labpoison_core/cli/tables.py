@@ -84,7 +84,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         if not bar.task_ids:
             bar.add_task("", total=total)
             bar.start()
-        bar.update(bar.task_ids[0], completed=done)
+        bar.update(bar.task_ids[0], completed=done, total=total)
 
     try:
         yield update

@@ -1,11 +1,13 @@
 """The results of a whole study."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from labpoison_core.arrays import Arrays
 from labpoison_core.errors import LabpoisonError
@@ -58,6 +60,21 @@ class Report:
             ``"poison"``, ``"fit"`` or ``"clean"``. `Faithful` lists the arrays of each.
         """
         return self.results[row.jobs[job]].arrays
+
+    def class_scores(self, rows: Iterable[Row]) -> Arrays:
+        """Return each class's mean ``recall``, ``precision``, ``f1`` and ``support`` over `rows`.
+
+        A split that tests no item of a class does not count for it. The result is empty if the
+        rows' jobs recorded no such scores.
+        """
+        results = (self.results.get(row.jobs["fit"]) for row in rows)
+        if not (fits := [fit.arrays for fit in results if fit and "support" in fit.arrays]):
+            return {}
+        support = np.array([fit["support"] for fit in fits])
+        weights = (support > 0) / np.maximum((support > 0).sum(0), 1)
+        names = ("recall", "precision", "f1")
+        means = {name: (weights * [fit[name] for fit in fits]).sum(0) for name in names}
+        return means | {"support": support.mean(0)}
 
     @cached_property
     def groups(self) -> list[list[Row]]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, stdev
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from labpoison_core.study.results import Row
@@ -20,6 +20,8 @@ class WorstCase:
     ----------
     scores
         By split. Only the splits on which every attack finished count, if there are any.
+    rows
+        The row that gives each of them.
     strongest
         A row of the attack with the lowest mean score over those splits.
     attacks
@@ -27,23 +29,25 @@ class WorstCase:
     """
 
     scores: dict[int, float]
+    rows: list[Row]
     strongest: Row
     attacks: int
 
     @classmethod
     def of(cls, rows: Iterable[Row]) -> WorstCase:
         """Return the worst case of `rows`, which share a dataset, a defence and a budget."""
-        found: dict[str, dict[int, float]] = defaultdict(dict)
-        examples: dict[str, Row] = {}
+        found: dict[str, dict[int, Any]] = defaultdict(dict)
         for row in rows:
             if row.score is not None:
-                found[row.aimed_attack][row.split] = row.score
-                examples[row.aimed_attack] = row
-        run_on = [set(scores) for scores in found.values()]
+                found[row.aimed_attack][row.split] = row
+        run_on = [set(each) for each in found.values()]
         splits = sorted(set.intersection(*run_on) or set.union(*run_on))
-        lowest = {s: min(each[s] for each in found.values() if s in each) for s in splits}
-        means = {name: fmean(x[s] for s in splits if s in x) for name, x in found.items()}
-        return cls(lowest, examples[min(means, key=means.__getitem__)], len(found))
+        lowest = [
+            min((x[s] for x in found.values() if s in x), key=lambda r: r.score) for s in splits
+        ]
+        strongest = min(found.values(), key=lambda x: fmean(x[s].score for s in splits if s in x))
+        scores = {row.split: row.score for row in lowest}
+        return cls(scores, lowest, [*strongest.values()][-1], len(found))
 
     @property
     def score(self) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from labpoison_core import DataError, NodeDataset
-from labpoison_core.arrays import Ints
+from labpoison_core.arrays import Floats, Ints
 from labpoison_core.contracts import draw_stratified
 from labpoison_core.data import TEST, TRAIN, TRUSTED, VALIDATION, find_nodes
 
@@ -23,15 +23,32 @@ def find_trusted(dataset: NodeDataset, trusted: object) -> Ints:
 
 
 def draw_roles(dataset: NodeDataset, trusted: Ints, splits: int, seed: int) -> Ints:
-    """Return each node's role; shape (splits, num_nodes). A dataset's own test set is kept."""
+    """Return each node's role; shape (splits, num_nodes).
+
+    The latest labels are held out if they have times, and else the dataset's own test set is kept.
+    """
     untrusted = np.setdiff1d(np.flatnonzero(dataset.labels >= 0), trusted)
     own = np.zeros((1, dataset.size), np.intp)
-    if dataset.roles is not None and dataset.own_splits:
+    if dataset.times is not None:
+        own[0, _latest(dataset.name, dataset.times, untrusted)] = TEST
+    elif dataset.roles is not None and dataset.own_splits:
         own = np.atleast_2d(dataset.roles) * (dataset.labels >= 0)
     roles = own[np.arange(splits) % len(own)]
     for split, row in enumerate(roles):
         _draw(dataset, row, untrusted, trusted, np.random.default_rng([abs(seed), split]))
     return roles
+
+
+def _latest(name: str, times: Floats, nodes: Ints) -> Ints:
+    """Return about the latest quarter of the `nodes`. Those of one time stay together."""
+    dated = nodes[~np.isnan(times[nodes])]
+    moments, counts = np.unique(times[dated], return_counts=True)
+    if len(moments) < 2:
+        raise DataError(
+            f"The labels of {name} need at least two different times. Check --time-column."
+        )
+    later = len(dated) - counts.cumsum()[:-1]
+    return dated[times[dated] > moments[np.abs(later - TEST_SHARE * len(dated)).argmin()]]
 
 
 def _draw(

@@ -15,7 +15,13 @@ from labpoison_defenses.plain import (
 )
 from labpoison_defenses.robust import CPGCN, NRGNN, RTGNN, AblationGCN
 from labpoison_defenses.sift import Sift, SiftAware
-from labpoison_defenses.sift.suspects import ScoresSuspicion, Suspect, rank_suspects, suspects
+from labpoison_defenses.sift.suspects import (
+    ScoresSuspicion,
+    Suspect,
+    list_suspects,
+    rank_suspects,
+    suspects,
+)
 from labpoison_defenses.trees import BoostedTrees
 
 __all__ = [
@@ -26,6 +32,7 @@ __all__ = [
     "Sift",
     "SiftAware",
     "Suspect",
+    "list_suspects",
     "rank_suspects",
     "suspects",
 ]

@@ -19,6 +19,7 @@ from labpoison_formats.edges import Edges, joined, read_edges
 from labpoison_formats.features import Features
 from labpoison_formats.identity import Nodes, keyed
 from labpoison_formats.labels import Labels, read_labels
+from labpoison_formats.leaks import leave_out_label_details
 from labpoison_formats.names import GAPS
 from labpoison_formats.opening import declare, open_tables
 from labpoison_formats.record import Record
@@ -58,6 +59,7 @@ def assemble(
     known = labels.codes >= 0
     classes = np.full(len(ids), -1)
     classes[pc.index_in(main.ids, ids).to_numpy()[known]] = labels.codes[known]
+    leave_out_label_details(tables, ids, classes, record)
     features = Features(ids, classes, record)
     for nodes in tables:
         features.add(nodes)

@@ -14,6 +14,7 @@ SOURCES, TARGETS = zip(*ENDS, strict=True)
 WEIGHTS = ("weight", "weights", "edge_weight", "w", "value")
 LABELS = ("label", "labels", "class", "target", "y", "category")
 LABELS += ("class_label", "class_name", "class_id", "label_id")  # type: ignore[assignment]
+ANNOTATORS = r"(^|_)by$|annotator|review|labell?er|rater|moderator|analyst"
 TIMES = r"date|time|year|_ts$"
 GRAPHS = ("graph_id", "graph", "graph_idx", "graph_index")
 INDEX = "__index_level_0__"

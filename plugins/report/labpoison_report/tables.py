@@ -84,20 +84,14 @@ def class_tables(report: Report) -> list[Table]:
     shown: list[tuple[dict[str, str], dict[str, Any]]] = []
     records = []
     for each in with_clean(all_series(report)):
-        fits = [report.results.get(row.jobs["fit"]) for row in each.rows]
-        if not (arrays := [fit.arrays for fit in fits if fit and "support" in fit.arrays]):
+        if not (means := report.class_scores(each.rows)):
             continue
-        support = np.array([fit["support"] for fit in arrays])
-        tested = np.maximum((support > 0).sum(0), 1)  # A split without the class does not count.
-        means = {
-            x: (np.array([fit[x] for fit in arrays]) * (support > 0)).sum(0) / tested
-            for x in _BY_CLASS
-        }
-        names = stored_data(report, each.rows[0]).get("class_names", range(len(tested)))
-        smallest = np.argsort(support.sum(0), kind="stable")[:CLASSES_SHOWN]
-        for index in np.flatnonzero(support.any(0)):
-            about = {"class": str(names[index]), "tested": float(support[:, index].mean())}
-            scores = {name: float(values[index]) for name, values in means.items()}
+        support = means["support"]
+        names = stored_data(report, each.rows[0]).get("class_names", range(len(support)))
+        smallest = np.argsort(support, kind="stable")[:CLASSES_SHOWN]
+        for index in np.flatnonzero(support):
+            about = {"class": str(names[index]), "tested": float(support[index])}
+            scores = {name: float(means[name][index]) for name in _BY_CLASS}
             records.append(condition_record(each.summary) | about | scores)
             if index in smallest:
                 line = about | {"tested": f"{about['tested']:.0f}"}

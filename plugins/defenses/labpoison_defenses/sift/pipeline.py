@@ -13,12 +13,12 @@ from labpoison_core.hashing import digest
 from labpoison_defenses.decision import decision_weights, skill
 from labpoison_defenses.sift.kernel import KernelClassifier, KernelRidge
 from labpoison_defenses.sift.noise import ClassProbabilities, NoiseModel, corrected_labels
-from labpoison_defenses.trees.aggregates import is_tabular
+from labpoison_defenses.trees import BoostedTrees
 from labpoison_defenses.trees.model import Trees, fit_trees, held_out_probabilities
 
 SMOOTHER_BONUS = 0.03  # The accuracy gain required for each step to less smoothing.
 TRUSTED_SKILL = (0.25, 0.4)  # From no correction to a full one, by Cohen's kappa.
-TREE_LABELS, TREE_CLASSES = 200, 10  # The fewest labels, and the most classes, for trying trees.
+TREE_LABELS = 200  # The fewest labels for which trees are tried.
 TREE_LEAD = 0.02  # The gain in kappa for which they are preferred.
 
 
@@ -75,7 +75,7 @@ class SiftPipeline:
         view, classes = replace(self.view, train_labels=targets.argmax(1)), len(self.identity)
         labels, metric = view.train_labels, view.metric
         weights, left_out = metric.class_weights(labels, classes), ridge.left_out(targets)
-        if is_tabular(view.graph) and len(labels) >= TREE_LABELS and classes <= TREE_CLASSES:
+        if BoostedTrees.suits(view.graph, classes) and len(labels) >= TREE_LABELS:
             held_out = held_out_probabilities(view, folds=3)
             lead = skill(labels, held_out.argmax(1), classes) - skill(
                 labels, left_out.argmax(1), classes

@@ -46,12 +46,15 @@ class Suspect:
         The most likely other class.
     score
         The estimated probability that the label is wrong.
+    evidence
+        What its neighbours and the single opinions say, and who gave the label.
     """
 
     node: str
     label: str
     suggested: str
     score: float
+    evidence: str = ""
 
 
 def suspects(dataset: object, *, seed: int = 0) -> list[Suspect]:
@@ -101,14 +104,34 @@ def rank_suspects(scorer: ScoresSuspicion, data: NodeDataset, view: DefenderView
     list of Suspect
         One for each training node that is not in ``view.trusted``, by descending score.
     """
-    found, names = scorer.suspicion(view), data.class_names
+    return list_suspects(scorer.suspicion(view), data, view)
+
+
+def list_suspects(found: Suspicion, data: NodeDataset, view: DefenderView) -> list[Suspect]:
+    """Do as `rank_suspects`, given the scores `found` of the labels of `view`, which is of `data`."""
+    names, nodes, labels = data.class_names, view.train_nodes, view.train_labels
+    links = view.graph.adjacency[nodes][:, nodes]
+    owners, others = links.nonzero()
+    alike = np.bincount(owners, labels[others] == found.suggested[owners], len(nodes)).astype(int)
+    linked = np.bincount(owners, minlength=len(nodes))
+
+    def evidence(row: int) -> str:
+        other = found.suggested[row]
+        votes = f"{alike[row]} of {linked[row]} labelled neighbours are {names[other]}"
+        parts = [votes if linked[row] else "no labelled neighbour"]
+        opinions = getattr(found, "evidence", {}).items()
+        parts += [f"{name} say {shares[row, other]:.0%}" for name, shares in opinions]
+        source = "" if data.annotators is None else data.annotators[nodes[row]]
+        return "; ".join([*parts, f"labelled by {source}"] if source else parts)
+
     order = np.argsort(-found.scores, kind="stable")
     return [
         Suspect(
-            str(data.node_ids[view.train_nodes[row]]),
-            names[view.train_labels[row]],
+            str(data.node_ids[nodes[row]]),
+            names[labels[row]],
             names[found.suggested[row]],
             float(found.scores[row]),
+            evidence(row),
         )
-        for row in order[~np.isin(view.train_nodes[order], view.trusted)]
+        for row in order[~np.isin(nodes[order], view.trusted)]
     ]

@@ -17,7 +17,7 @@ from labpoison_defenses.sift.kernel import as_shares
 from labpoison_defenses.sift.noise import left_out_cosines
 from labpoison_defenses.sift.opinions import Mixture, aggregate_opinions, neighbour_votes
 from labpoison_defenses.sift.pipeline import SiftPipeline
-from labpoison_defenses.trees.aggregates import is_tabular
+from labpoison_defenses.trees.defaults import is_tabular
 
 MIN_LABELS, MAX_CLASSES = 50, 20  # For asking the trees, whose cost grows with the classes.
 # The noise model's weight grows with the highest flip rate from any one class into the label's.

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labpoison_core import Count, DefenderView, Defense, Positive, Predictor, tuned
-from labpoison_defenses.trees.defaults import LEAVES, RATE, ROUNDS
+from labpoison_defenses.trees.defaults import FEW_CLASSES, LEAVES, RATE, ROUNDS, is_tabular
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+
+    from labpoison_core import Graph
 
 
 class BoostedTrees(Defense):
@@ -33,6 +35,11 @@ class BoostedTrees(Defense):
     rounds: Count = ROUNDS
     leaves: Count = tuned(LEAVES, among=(4, 12, 31))
     learning_rate: Positive = tuned(RATE, among=(0.05, 0.12))
+
+    @staticmethod
+    def suits(graph: Graph, num_classes: int) -> bool:
+        """Return whether the features are few and the classes too, so that trees do well quickly."""
+        return is_tabular(graph) and num_classes <= FEW_CLASSES
 
     def fit(self, view: DefenderView, rng: Generator) -> Predictor:
         """Fit scikit-learn's histogram gradient boosting to the training labels."""

@@ -8,12 +8,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from labpoison_core import Graph
 from labpoison_core.arrays import Floats
+from labpoison_defenses.trees.defaults import is_tabular
 
-FEW_FEATURES, COMPONENTS = 100, 32
-
-
-def is_tabular(graph: Graph) -> bool:
-    return graph.has_features and graph.num_features <= FEW_FEATURES
+COMPONENTS = 32
 
 
 @lru_cache(maxsize=1)
