@@ -15,9 +15,15 @@ from labpoison_core.methods.plugins import registry
 
 
 class _Messages(logging.Handler):
+    """Prints each message to stderr, unless it only repeats the one before."""
+
+    last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        if (text := prefix + record.getMessage()) != self.last:
+            print(text, file=sys.stderr, flush=True)
+        self.last = text
 
 
 def _spell_in_ascii(error: UnicodeError) -> tuple[str, int]:

@@ -110,18 +110,33 @@ class Metric:
         by_class = {"recall": recall, "precision": right / predicted.clip(_TINY)}
         return by_class.get(self.name, f1)[..., self.positive]
 
-    def for_stopping(self, labels: Ints, predicted: Ints, scores: Floats | None = None) -> float:
-        """Return the `score` by which to choose among a model's epochs or thresholds.
+    def for_stopping(
+        self, labels: Ints, predicted: Ints, probabilities: Floats | None = None
+    ) -> float:
+        """Return the score by which to choose among a model's epochs or thresholds.
+
+        With a rare class, the `score` moves in large steps and an early epoch wins by luck. So the
+        counts are averaged with those expected under the `probabilities`, if they are given.
 
         Recall alone is highest for a model that calls everything positive, and precision for one
         that hardly ever does. So they are replaced by the F-scores with β = 2 and β = 0.5.
         """
+        if self.ranks:
+            return self.score(labels, predicted, probabilities)
+        last = self.positive if probabilities is None else probabilities.shape[1] - 1
+        right: Any
+        called: Any
+        right, called, actual = class_counts(labels, predicted, last)
+        if probabilities is not None:
+            own = probabilities[np.arange(len(labels)), labels]
+            right = (right + np.bincount(labels, own, len(right))) / 2
+            called = (called + probabilities.sum(0)) / 2
         if self.name not in ("recall", "precision"):
-            return self.score(labels, predicted, scores)
-        counts = class_counts(labels, predicted, self.positive)
-        right, called, actual = (each[self.positive] for each in counts)
+            return float(self.of_counts(right, called, actual))
         squared = 4 if self.name == "recall" else 0.25
-        return float((1 + squared) * right / max(squared * actual + called, _TINY))
+        return float(
+            ((1 + squared) * right / (squared * actual + called).clip(_TINY))[self.positive]
+        )
 
     def class_weights(self, labels: Ints, num_classes: int) -> Floats:
         """Return the weight of each class that suits the metric, given the training `labels`."""

@@ -23,6 +23,8 @@ from labpoison_core.nn.model import Model
 from labpoison_core.nn.recipe import Recipe
 from labpoison_core.nn.stack import ModelStack
 
+LEAST_GAIN = 0.01  # That restarts the patience, if the score is smooth and so can creep up.
+
 
 @dataclass(frozen=True)
 class TrainedModel:
@@ -70,25 +72,27 @@ class _Fit:
         self.targets = targets.to(view.device)
         self.validation = np.searchsorted(nodes, view.validation_nodes)
         self.best: dict[str, Tensor] | None = None
-        self.best_score, self.best_epoch, self.epochs = -1.0, 0, 0
+        self.best_score, self.to_beat, self.last_gain, self.epochs = -1.0, -1.0, 0, 0
 
     def should_continue(self, logits: Floats, epoch: int) -> bool:
         self.epochs = epoch
         if not np.isfinite(logits).all():
             return False
         score = self._validation_score(logits[self.validation]) if len(self.validation) else 1.0
+        if score > self.to_beat:
+            least = 0 if self.view.metric.name == "accuracy" else LEAST_GAIN
+            self.to_beat, self.last_gain = score + least, epoch
         if score > self.best_score:
-            self.best_score, self.best_epoch = score, epoch
+            self.best_score = score
             self.best = {key: _copied(x) for key, x in self.model.state_dict().items()}
         # No later epoch can beat a perfect score, so waiting would change nothing.
-        return epoch - self.best_epoch < self.defense.patience and score < 1
+        return epoch - self.last_gain < self.defense.patience and self.to_beat < 1
 
     def _validation_score(self, logits: Floats) -> float:
         metric, labels = self.view.metric, self.view.validation_labels
         if metric.name == "accuracy":  # The usual case, at a tenth of the cost.
             return np.count_nonzero(logits.argmax(1) == labels) / len(labels)
-        scores = softmax(logits.astype(float), axis=1) if metric.ranks else None
-        return metric.for_stopping(labels, logits.argmax(1), scores)
+        return metric.for_stopping(labels, logits.argmax(1), softmax(logits.astype(float), axis=1))
 
     def result(self) -> TrainedModel:
         if self.best is None:

@@ -52,6 +52,15 @@ def judge(sources: NDArray[Any], labels: Ints, scores: Floats) -> list[Annotator
     return sorted(found, key=lambda source: (source.p_value, -source.suspicion))
 
 
+def doubted(sources: NDArray[Any], labels: Ints, scores: Floats, judged: list[Annotator]) -> Floats:
+    """Raise the `scores` of a flagged source's suspicious labels, few of which are chance."""
+    is_suspicious, scores = next(_suspicious(labels, scores)), scores.copy()
+    for source in (each for each in judged if each.flagged and each.suspects > each.expected):
+        rows = is_suspicious & (sources == source.name)
+        scores[rows] = 1 - (1 - scores[rows]) * source.expected / source.suspects
+    return scores
+
+
 def _suspicious(labels: Ints, scores: Floats) -> Iterator[NDArray[np.bool_]]:
     """Yield several choices of suspicious labels.
 

@@ -26,7 +26,7 @@ class Answer:
 
 
 def answers(audit: Audit, listed: int, suspects: int) -> list[Answer]:
-    """Return the sections that say something, with at most `suspects` or `listed` rows in a list."""
+    """Return the sections that say something. A list has at most `suspects` or `listed` rows."""
     sections = [_damage(audit), _classes(audit), _defenses(audit)]
     sections += [_annotators(audit, max(listed, 12))] if audit.annotators else []
     sections += [_suspects(audit, suspects)]
@@ -74,8 +74,9 @@ def _classes(audit: Audit) -> Answer:
         for x in sorted(model.classes, key=lambda each: each.tested)[:CLASSES_SHOWN]
     ]
     text = [
-        "Recall is the share of a class that a model finds. Precision is the share of the nodes that "
-        f"it gives that class which have it. 'Attacked' is the worst case at {percent(measured.budget)}."
+        "Recall is the share of a class that a model finds. Precision is the share of the nodes "
+        "that it gives that class which have it. 'Attacked' is the worst case at "
+        f"{percent(measured.budget)}."
     ]
     if len(measured.defenses[0].classes) > CLASSES_SHOWN:
         text.append(f"These are the {CLASSES_SHOWN} smallest classes; audit.json has all.")
@@ -92,7 +93,8 @@ def _defenses(audit: Audit) -> Answer:
     if audit.predictions:
         text.append(
             f"predictions.csv has the classes and scores that {audit.predicted_by} gives the "
-            f"{counted(len(audit.predictions), 'unlabelled node')}; --predict-with chooses the model."
+            f"{counted(len(audit.predictions), 'unlabelled node')}; --predict-with chooses the "
+            "model."
         )
     if proven := {n: x for n, x in certificate.accuracy.items() if x > measured.baseline_accuracy}:
         bounds = ", ".join(f"{percentage(bound)} with {count}" for count, bound in proven.items())
@@ -121,11 +123,12 @@ def _defenses(audit: Audit) -> Answer:
 
 def _annotators(audit: Audit, listed: int) -> Answer:
     text = (
-        f"'Suspicious' counts the labels that are probably wrong or among the 1% most suspicious of "
-        "their class; 'expected' is what the source's mix of classes would give. If all are equally "
-        f"careful, the chance that any is flagged is below {LEVEL:.0%}. A source that gets the hard "
-        f"cases can be flagged too. 'If malicious' is your model's {metric_name(audit.metric)} if "
-        "that source alone hides or inverts all its labels. annotators.csv has every source."
+        "'Suspicious' counts the labels that are probably wrong or among the 1% most suspicious "
+        "of their class; 'expected' is what the source's mix of classes would give. If all are "
+        f"equally careful, the chance that any is flagged is below {LEVEL:.0%}. A source that "
+        "gets the hard cases can be flagged too. 'If malicious' is your model's "
+        f"{metric_name(audit.metric)} if that source alone hides or inverts all its labels. "
+        "annotators.csv has every source."
     )
     rows = [
         [
@@ -158,7 +161,8 @@ def _suspects(audit: Audit, listed: int) -> Answer:
     kinds = "; ".join(f"{n} labelled {a} look like {b}" for (a, b), n in directions.most_common(4))
     text = [
         f"{test} The suspicion is calibrated by that test. Coordinated flips are harder to find.",
-        f"{likely_wrong(audit):,} of {len(audit.suspects):,} labels are more likely wrong than right"
+        f"{likely_wrong(audit):,} of {len(audit.suspects):,} labels are more likely wrong than "
+        "right"
         + (f": {kinds}. " if kinds else ". ")
         + "A correct label on an unusual node can also score high, so check a label before you "
         "change it. suspects.csv has them all, and --direction lists one kind.",
@@ -193,19 +197,20 @@ def _method(audit: Audit) -> Answer:
     held = "The latest quarter" if measured.by_time else held
     smallest = min(measured.defenses[0].classes, key=lambda each: each.tested)
     few = (
-        f" Only {smallest.tested:.0f} of them are '{smallest.name}', so each one moves that class's "
-        f"recall by {100 / max(smallest.tested, 1):.0f} points, and small differences may be chance."
+        f" Only {smallest.tested:.0f} of them are '{smallest.name}', so each one moves that "
+        f"class's recall by {100 / max(smallest.tested, 1):.0f} points, and small differences may "
+        "be chance."
     )
     trusted = f"Your {measured.trusted} trusted labels are never flipped or listed as suspects. "
     attacks = "; ".join(f"{_attack(name)} ({name})" for name in measured.attacks)
     text = [
-        f"{held} ({measured.held_out} labels) was held out of training. Every score is measured on "
-        f"these labels and averaged over {counted(measured.splits, 'run')}. The held-out labels may "
-        f"themselves be wrong.{few if smallest.tested < FEW_HELD_OUT else ''}",
+        f"{held} ({measured.held_out} labels) was held out of training. Every score is measured "
+        f"on these labels and averaged over {counted(measured.splits, 'run')}. The held-out "
+        f"labels may themselves be wrong.{few if smallest.tested < FEW_HELD_OUT else ''}",
         f"The percentages of flipped labels refer to the other {measured.exposed} labels, and at "
-        f"least one is flipped. {trusted if measured.trusted else ''}The attacks know the graph, all "
-        f"the labels and which nodes are held out. They are: {attacks}. A stronger one may exist. A "
-        "model that cannot be recommended meets only one of them.",
+        f"least one is flipped. {trusted if measured.trusted else ''}The attacks know the graph, "
+        f"all the labels and which nodes are held out. They are: {attacks}. A stronger one may "
+        "exist. A model that cannot be recommended meets only one of them.",
         "This protocol is cheaper than that of labpoison eval: fewer splits, one fit, and no "
         "tuning. The lists of labels are computed from all labels, with none held out.",
     ]

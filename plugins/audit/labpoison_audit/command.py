@@ -22,7 +22,7 @@ GATE_FAILED = 3  # 1 is an error, and 2 a mistake in the options.
 @options(
     "budget",
     multiple=False,
-    help="Share of flipped labels for comparing defences.  [default: 10%, or less for a rare class]",
+    help="The share of flips for comparing defences.  [default: 10%; less if a class is rare]",
 )
 @click.option(
     "--trusted",
@@ -72,7 +72,7 @@ def audit_command(as_json: bool, out: Path | None, **study: Any) -> None:
             click.secho(f"\n{answer.question}", bold=True)
             paragraphs = [fill(text, 100, break_on_hyphens=False) for text in answer.text]
             click.echo("\n".join(paragraphs) + "\n")
-            print_table(answer.columns, answer.rows, wrap=False)
+            print_table(answer.columns, answer.rows, wrap=True)
         click.secho("\nSummary", bold=True)
         for point in summary(found):
             click.echo(fill(f"{point.topic:8} {point.text}", 100, subsequent_indent=" " * 9))

@@ -1,6 +1,6 @@
 """Score the labels, test that score on planted flips, and calibrate it by them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -20,16 +20,13 @@ USABLE, USABLE_WITHIN_CLASS = 0.8, 0.7  # The lowest AUROCs at which a list is w
 SLOPE_STD, SHIFT_STD = 0.3, 1.5  # Gaussian priors that keep the calibration near the identity.
 
 
-@dataclass(frozen=True)
-class Detection:
-    """The result of the test, and the calibrated suspicion."""
+def detect(
+    scorer: ScoresSuspicion, view: DefenderView, most: float, rng: Generator
+) -> tuple[Detector, Suspicion]:
+    """Return the result of the test, and the calibrated suspicion.
 
-    detector: Detector
-    suspicion: Suspicion
-
-
-def detect(scorer: ScoresSuspicion, view: DefenderView, most: float, rng: Generator) -> Detection:
-    """`most` is the largest share of the labels that may be flipped without swamping a class."""
+    `most` is the largest share of the labels that may be flipped without swamping a class.
+    """
     found, untrusted = (
         scorer.suspicion(view),
         np.flatnonzero(~np.isin(view.train_nodes, view.trusted)),
@@ -57,7 +54,7 @@ def detect(scorer: ScoresSuspicion, view: DefenderView, most: float, rng: Genera
         planted=count * len(planted),
     )
     scores = calibrated(found.scores, np.concatenate(planted), np.concatenate(others))
-    return Detection(detector, replace(found, scores=scores))
+    return detector, replace(found, scores=scores)
 
 
 def _shares_below(planted: Floats, others: Floats) -> Floats:

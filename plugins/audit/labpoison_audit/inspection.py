@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from labpoison_audit.annotators import judge
+from labpoison_audit.annotators import doubted, judge
 from labpoison_audit.budgets import largest_share
-from labpoison_audit.detector import Detection, detect
-from labpoison_audit.findings import Annotator, InfluentialLabel, Prediction
+from labpoison_audit.detector import detect
+from labpoison_audit.findings import Annotator, Detector, InfluentialLabel, Prediction
 from labpoison_audit.holdout import VALIDATION_SHARE, draw_share
 from labpoison_audit.measuring import surrogate_rank
 from labpoison_core import DefenderView, Defense, NodeDataset
@@ -48,23 +48,18 @@ class LabelInspector:
             for row in order[self.is_untrusted[order] & found.changes[self.is_untrusted].any()]
         ]
 
-    def detect(self) -> Detection:
+    def examine(self) -> tuple[Detector, list[Suspect], list[Annotator]]:
+        """Test the detector, and then rank the labels and their sources."""
         self.view = prepare_view(sift := Sift(), self.view, self.rng)
-        most = largest_share(self.dataset, self.view.metric.positive)
-        return detect(sift, self.view, most, self.rng)
-
-    def suspects(self, detection: Detection) -> list[Suspect]:
-        if not detection.detector.usable:
-            return []
-        ranked = list_suspects(detection.suspicion, self.dataset, self.view)
-        return [replace(each, score=float(f"{each.score:.5g}")) for each in ranked]
-
-    def annotators(self, detection: Detection) -> list[Annotator]:
-        if self.dataset.annotators is None:
-            return []
-        sources = self.dataset.annotators[self.view.train_nodes]
-        columns = sources, self.view.train_labels, detection.suspicion.scores
-        return judge(*(column[self.is_untrusted] for column in columns))
+        data, view, rows = self.dataset, self.view, self.is_untrusted
+        detector, found = detect(sift, view, largest_share(data, view.metric.positive), self.rng)
+        annotators = []
+        if data.annotators is not None:
+            sources, labels = data.annotators[view.train_nodes[rows]], view.train_labels[rows]
+            annotators = judge(sources, labels, found.scores[rows])
+            found.scores[rows] = doubted(sources, labels, found.scores[rows], annotators)
+        ranked = list_suspects(found, data, view) if detector.usable else []
+        return detector, [replace(x, score=float(f"{x.score:.5g}")) for x in ranked], annotators
 
     def predictions(self, defense: Defense) -> list[Prediction]:
         """Fit as in the measurement, but with every label, and classify the nodes without one."""

@@ -78,7 +78,11 @@ class Experiment:
         self.dataset, self.metric, self.model = dataset, metric, models[0]
         self.exposed = int(np.isin(self.roles[0], (TRAIN, VALIDATION)).sum())
         positive = None if metric.positive is None else dataset.class_names[metric.positive]
-        self.study = study | {"splits": splits, "metric": metric.name, "positive": positive}
+        self.study: dict[str, Any] = study | {
+            "splits": splits,
+            "metric": metric.name,
+            "positive": positive,
+        }
         parts = np.clip(self.exposed // (LABELS_PER_CLASS * dataset.num_classes), *PARTITION_RANGE)
         self.vote = PartitionVote(partitions=int(parts))
         trees = [BoostedTrees()] if BoostedTrees.suits(dataset.graph, dataset.num_classes) else []
@@ -92,13 +96,13 @@ class Experiment:
         """
         shares = sorted({*budgets, budget}, key=lambda share: share.amount)
         flips = {x: max(x.flips(self.exposed), 1 if x.amount else 0) for x in shares}
-        plain: list[Attack] = [Random(), SGCBin(rank=surrogate_rank(self.dataset))]
-        attacks: list[Attack] = [*plain, MaxError()]
+        attacks: list[Attack] = [SGCBin(rank=surrogate_rank(self.dataset)), MaxError()]
         attacks += [SiftAware(steps=1)] if self.exposed <= MAX_LABELS_FOR_ADAPTIVE else []
         others = [count for count in flips.values() if count != flips[budget]]
         plan = self._comparison([MaxError()], flips[budget], list(self.defenses))
-        if others:  # Without its trial fits, which take most of its time.
-            plan.append(Study(attack=[*plain, MaxError(trust=0)], flips=others, defense=self.model))
+        plan.append(Study(attack=Random(), flips=list(flips.values()), defense=self.model))
+        if others:  # Without its trial fits.
+            plan.append(Study(attack=MaxError(trust=0), flips=others, defense=self.model))
         malicious = {name: self._malicious(name) for name in sources}
         plan += [
             Study(attack=each, budget="100%", defense=self.model) for each in malicious.values()
@@ -121,7 +125,7 @@ class Experiment:
             baseline=self._baseline(self.metric),
             baseline_accuracy=self._baseline(Metric()),
             budget=float(budget.amount),
-            attacks=[attack.name for attack in attacks],
+            attacks=[attack.name for attack in (Random(), *attacks)],
             damage=[_budget_score(rows(self.model.label, n), x, n) for x, n in flips.items()],
             defenses=[
                 self._defense_score(report, rows(label, flips[budget]), objections[label])

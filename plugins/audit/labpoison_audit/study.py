@@ -60,7 +60,7 @@ def audit(
         The ids of nodes whose labels are known to be correct, or a table of such ids. These labels
         are never flipped or listed.
     direction
-        Two classes. Only suspects that are labelled as the first and look like the second are listed.
+        Two classes. It lists only suspects that have the first and look like the second.
     predict_with
         The defence that classifies the unlabelled nodes. By default the recommended one or, without
         one, your model.
@@ -107,8 +107,7 @@ def audit(
         experiment = Experiment(data, models, aim, trusted_nodes, splits, study)
         with isolated(copy.copy(data), np.random.default_rng(seed), device) as copied:
             inspector = LabelInspector(copied, trusted_nodes, aim, seed, device)
-            detection, dangerous = inspector.detect(), inspector.dangerous()
-            suspects, sources = inspector.suspects(detection), inspector.annotators(detection)
+            (detector, suspects, sources), dangerous = inspector.examine(), inspector.dangerous()
         attacked = sorted(sources, key=lambda x: (not x.flagged, -x.labels))[:ATTACKED_SOURCES]
         measured = experiment.run(share or budgets[-1], budgets, [x.name for x in attacked])
     best, [own, *_] = measured.measurement.best, measured.measurement.defenses
@@ -129,7 +128,7 @@ def audit(
         passed=None if fail_below is None else own.worst >= fail_below,
         best_defense=best.defense if best else None,
         dangerous=dangerous,
-        detector=detection.detector,
+        detector=detector,
         suspects=[x for x in suspects if wanted in (None, (x.label, x.suggested))],
         annotators=[replace(x, worst=measured.sources.get(x.name)) for x in sources],
         predicted_by=predictor.label,

@@ -1,4 +1,4 @@
-"""What a reader who has to act needs first: verdict, damage, what to check and to train, the gate."""
+"""The summary: verdict, damage, what to check, what to train, and the gate."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -59,8 +59,8 @@ def _damage(audit: Audit) -> Point:
         f"Flipping {counted(_flips(audit), 'label')} ({percent(audit.measured.budget)}) takes the "
         f"{metric_name(audit.metric)} of {model.defense}, {model.summary}, from "
         f"{percentage(model.clean)} to {percentage(model.worst)}. The share of '{watched.name}' "
-        f"that it finds goes from {watched.recall:.0%} to {watched.worst_recall:.0%}, and the share "
-        f"of those alerts that are right from {watched.precision:.0%} to "
+        f"that it finds goes from {watched.recall:.0%} to {watched.worst_recall:.0%}, and the "
+        f"share of those alerts that are right from {watched.precision:.0%} to "
         f"{watched.worst_precision:.0%}.",
     )
 
@@ -71,7 +71,7 @@ def _to_check(audit: Audit) -> Point:
     if not audit.detector.usable:
         text = "Wrong labels cannot be told from right ones on this graph, so there is no list."
     elif count := likely_wrong(audit):
-        text = f"Start with the top {counted(count, 'suspect')} in suspects.csv, which are probably wrong."
+        text = f"Start at the top of suspects.csv, with {counted(count, 'probably wrong label')}."
     else:
         text = "No single label is probably wrong. suspects.csv ranks them all."
     return Point("Check", first + text)
@@ -80,7 +80,7 @@ def _to_check(audit: Audit) -> Point:
 def _to_train(audit: Audit) -> Point:
     model, best = audit.measured.defenses[0], audit.measured.best
     if best is None:
-        text = "No model that was tried is better than naming the largest class. Add labels or features."
+        text = "No model is better than naming the largest class. Add labels or features."
         return Point("Train", text, "bad")
     if best is model:
         return Point("Train", f"Keep {model.defense}: no other has a better worst case.")

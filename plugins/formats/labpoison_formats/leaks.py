@@ -74,8 +74,8 @@ def leave_out_label_details(tables: list[Nodes], ids: Column, labels: Ints, reco
         is_alone = len(details) == 1 and name in table.scalars and _is_category(table, name)
         if name not in table.roles and (is_any_complete or is_alone or re.search(ANNOTATORS, name)):
             record.warn(
-                "left out, as filled only on labelled nodes (give --annotator-column if it says who "
-                "gave the label, or --feature-column to keep it)",
+                "left out, as filled only on labelled nodes (give --annotator-column if it says "
+                "who gave the label, or --feature-column to keep it)",
                 table.titles[table.assign(name, "ignored")],
             )
 

@@ -94,7 +94,7 @@ def class_tables(report: Report) -> list[Table]:
             scores = {name: float(means[name][index]) for name in _BY_CLASS}
             records.append(condition_record(each.summary) | about | scores)
             if index in smallest:
-                line = about | {"tested": f"{about['tested']:.0f}"}
+                line = {"class": str(names[index]), "tested": f"{support[index]:.0f}"}
                 line |= {f"{name} %": points(value) for name, value in scores.items()}
                 shown.append((condition_line(each.summary) | line, {}))
     note = f"Of more than {CLASSES_SHOWN} classes the smallest are shown, and classes.csv has all."

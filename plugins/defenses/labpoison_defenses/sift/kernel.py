@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.kernel_approximation import Nystroem
+from scipy.linalg import cholesky, inv, solve_triangular
+from sklearn.metrics.pairwise import rbf_kernel
 
 from labpoison_core.arrays import Floats, Ints
 
 LANDMARKS = 1000  # Exact up to this many labels; beyond, the cost is linear in them.
+JITTER = 1e-9  # Lets equal points be landmarks.
 BLOCK = 4096
 SOFTNESS = 0.02
 
@@ -17,20 +19,25 @@ class KernelRidge:
 
     def __init__(self, embedding: Floats, nodes: Ints, ridge: float) -> None:
         self.embedding, self.points = embedding, embedding[nodes].astype(np.float64)
-        self.map = Nystroem(gamma=1.0, n_components=min(LANDMARKS, len(nodes)), random_state=0)
-        self.features = self.map.fit_transform(self.points)
-        gram = self.features.T @ self.features + ridge * np.eye(self.features.shape[1])
-        self.inverse = np.linalg.inv(gram)
-        self.leverage = np.einsum("ij,ij->i", self.features @ self.inverse, self.features)[:, None]
-        if len(nodes) > LANDMARKS:  # Already approximate, so save memory.
+        chosen = np.random.RandomState(0).permutation(len(nodes))[:LANDMARKS]
+        self.landmarks = self.points[chosen]
+        similar = rbf_kernel(self.landmarks, gamma=1.0) + JITTER * np.eye(len(chosen))
+        self.whitening = solve_triangular(cholesky(similar), np.eye(len(chosen)))
+        self.features = self.features_of(nodes)
+        if len(nodes) > LANDMARKS:  # Already approximate, so save time and memory.
             self.features = self.features.astype(np.float32)
+        gram = self.features.T @ self.features
+        self.inverse = inv(gram + ridge * np.eye(len(gram), dtype=gram.dtype))
+        self.leverage = np.einsum("ij,ij->i", self.features @ self.inverse, self.features)[:, None]
 
     def weights(self, targets: Floats) -> Floats:
         kind = self.features.dtype
         return (self.inverse @ (self.features.T @ targets.astype(kind))).astype(kind)
 
     def features_of(self, nodes: Ints) -> Floats:
-        return self.map.transform(self.embedding[nodes].astype(np.float64))
+        """Return Nyström features, by a Cholesky factor: far quicker than scikit-learn's SVD."""
+        points = self.embedding[nodes].astype(np.float64)
+        return rbf_kernel(points, self.landmarks, gamma=1.0) @ self.whitening
 
     def left_out(self, targets: Floats) -> Floats:
         """Return each labelled node's scores under the model fitted without it."""

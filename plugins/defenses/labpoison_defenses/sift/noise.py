@@ -47,35 +47,37 @@ def left_out_cosines(embedding: Floats, one_hot: Floats) -> Floats:
 
 
 class NoiseModel:
-    """The posterior over the parameters (κ, b, the logits of T), given the labels."""
+    """The posterior over the parameters (κ, b, the logits of T), given the labels.
+
+    Its arrays have a row for each class, since NumPy sums far quicker across long rows.
+    """
 
     def __init__(self, embedding: Floats, labels: Ints, num_classes: int) -> None:
         self.labels, self.identity = labels, np.eye(num_classes)
         self.one_hot = self.identity[labels]
-        self.cosines = left_out_cosines(embedding, self.one_hot)
+        self.cosines = np.ascontiguousarray(left_out_cosines(embedding, self.one_hot).T)
 
     def probabilities(self) -> ClassProbabilities:
         """Return the class probabilities under the maximum a posteriori parameters."""
         start = np.r_[SHARPNESS, np.zeros(len(self.identity)), 3 * self.identity.ravel()]
         best = minimize(self.cost, start, jac=True, method="L-BFGS-B").x
         prior, joint = self._prior_and_joint(*self._unpack(best))
-        return ClassProbabilities(
-            prior, joint / joint.sum(1, keepdims=True), self.cosines.argmax(1)
-        )
+        return ClassProbabilities(prior.T, (joint / joint.sum(0)).T, self.cosines.argmax(0))
 
     def cost(self, parameters: Floats) -> tuple[float, Floats]:
         """Return the negative log posterior and its gradient."""
         sharpness, bias, log_noise = self._unpack(parameters)
         prior, joint = self._prior_and_joint(sharpness, bias, log_noise)
-        evidence = joint.sum(1, keepdims=True)
-        pseudo, residual = DIAGONAL_COUNT * self.identity + BASE_COUNT, joint / evidence - prior
-        counts = (joint / evidence).T @ self.one_hot + pseudo
+        evidence = joint.sum(0)
+        posterior = joint / evidence
+        pseudo, residual = DIAGONAL_COUNT * self.identity + BASE_COUNT, posterior - prior
+        counts = posterior @ self.one_hot + pseudo
         offset, scaled = (sharpness - SHARPNESS) / SHARPNESS_STD, bias / BIAS_STD
         value = np.log(evidence).sum() + (pseudo * log_noise).sum()
         value -= (offset**2 + scaled @ scaled) / 2
         gradient = np.r_[
-            (residual * self.cosines).sum() - offset / SHARPNESS_STD,
-            residual.sum(0) - scaled / BIAS_STD,
+            np.vdot(residual, self.cosines) - offset / SHARPNESS_STD,
+            residual.sum(1) - scaled / BIAS_STD,
             (counts - counts.sum(1, keepdims=True) * np.exp(log_noise)).ravel(),
         ]
         return -value, -gradient
@@ -88,8 +90,8 @@ class NoiseModel:
     def _prior_and_joint(
         self, sharpness: float, bias: Floats, log_noise: Floats
     ) -> tuple[Floats, Floats]:
-        prior = softmax(sharpness * self.cosines + bias, 1)
-        return prior, prior * np.exp(log_noise).T[self.labels] + 1e-300
+        prior = softmax(sharpness * self.cosines + bias[:, None], 0)
+        return prior, prior * np.exp(log_noise).take(self.labels, axis=1) + 1e-300
 
 
 def corrected_labels(probabilities: ClassProbabilities, labels: Ints) -> Floats:

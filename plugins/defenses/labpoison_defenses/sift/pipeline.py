@@ -19,6 +19,7 @@ from labpoison_defenses.trees.model import Trees, fit_trees, held_out_probabilit
 SMOOTHER_BONUS = 0.03  # The accuracy gain required for each step to less smoothing.
 TRUSTED_SKILL = (0.25, 0.4)  # From no correction to a full one, by Cohen's kappa.
 TREE_LABELS = 200  # The fewest labels for which trees are tried.
+CACHED_LABELS, CACHED_SPLITS = 5000, 4
 TREE_LEAD = 0.02  # The gain in kappa for which they are preferred.
 
 
@@ -28,7 +29,8 @@ _cache: dict[str, list[KernelRidge]] = {}
 def _ridges(embeddings: Floats, nodes: Ints, ridge: float) -> list[KernelRidge]:
     """Return a regression per embedding. Cached, since all poisons of a split share the nodes."""
     if (key := digest([embeddings, nodes, ridge])) not in _cache:
-        _cache.clear()
+        if len(_cache) * len(nodes) > CACHED_LABELS or len(_cache) > CACHED_SPLITS:
+            _cache.clear()
         _cache[key] = [KernelRidge(embedding, nodes, ridge) for embedding in embeddings]
     return _cache[key]
 

@@ -108,7 +108,7 @@ def rank_suspects(scorer: ScoresSuspicion, data: NodeDataset, view: DefenderView
 
 
 def list_suspects(found: Suspicion, data: NodeDataset, view: DefenderView) -> list[Suspect]:
-    """Do as `rank_suspects`, given the scores `found` of the labels of `view`, which is of `data`."""
+    """Do as `rank_suspects`, given the scores `found` of the labels of a `view` of `data`."""
     names, nodes, labels = data.class_names, view.train_nodes, view.train_labels
     links = view.graph.adjacency[nodes][:, nodes]
     owners, others = links.nonzero()

@@ -38,7 +38,7 @@ class BoostedTrees(Defense):
 
     @staticmethod
     def suits(graph: Graph, num_classes: int) -> bool:
-        """Return whether the features are few and the classes too, so that trees do well quickly."""
+        """Return whether there are few features and few classes, as suits trees."""
         return is_tabular(graph) and num_classes <= FEW_CLASSES
 
     def fit(self, view: DefenderView, rng: Generator) -> Predictor:
