@@ -128,7 +128,7 @@ def test_the_target_command(cli, small):
 def test_targets_that_cannot_be_changed_are_refused(small):
     split = split_of(small)
     for nodes, message in (
-        ([split.labeled[0]], "not a test node"),
+        ([split.labeled[0]], "is a training node"),
         (["x"], "no node x"),
         ([], "one"),
     ):

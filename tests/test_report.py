@@ -223,6 +223,7 @@ def test_a_report_replaces_only_its_own_unedited_files(study):
         "notes.md",
         "against.csv",
         "index.html",
+        "classes.csv",
         "rows.csv",
         "summary.csv",
         "tables.md",

@@ -182,7 +182,7 @@ def _try(
             )
             for predictor, fold in validated
         ]
-        return round(fmean(scores), 12)  # So that rounding errors break no tie.
+        return fmean(scores)
 
     accuracy, metric = mean(Metric()), folds[0].metric
     score = accuracy if metric.name == "accuracy" else mean(metric)
@@ -190,7 +190,8 @@ def _try(
 
 
 def _score(trial: Trial) -> float:
-    return -1.0 if trial.score is None else trial.score
+    """Drop the last digits, so that rounding errors break no tie."""
+    return -1.0 if trial.score is None else round(trial.score, 12)
 
 
 @contextmanager

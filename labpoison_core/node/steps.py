@@ -71,10 +71,14 @@ def fit(
     folds: int,
     device: str,
     metric: Metric = Metric(),
+    watched: tuple[int, ...] = (),
     poison: Result | None = None,
     prepared: Result | None = None,
 ) -> Result:
-    """Tune on the poisoned labels. Only then read the test labels, to score the chosen trial."""
+    """Tune on the poisoned labels. Only then read the test labels, to score the chosen trial.
+
+    The predictions for any `watched` nodes are kept too, as ``watched_predictions``.
+    """
     split, view = defender_view(dataset, sampling, device, poison, prepared)
     view = replace(view, metric=metric)
 
@@ -92,6 +96,8 @@ def fit(
         "chosen": fitted.best.settings,
         "failed_trials": sum(trial.error is not None for trial in fitted.trials),
     }
+    if watched:
+        arrays = {**arrays, "watched_predictions": fitted.predictions(np.array(watched))}
     if sampling.split == 0 and isinstance(model := fitted.predictors[0], TrainedModel):
         nodes = np.r_[_evenly_spaced(split.labeled), _evenly_spaced(split.test)]
         arrays = {**arrays, "logit_nodes": nodes, "logits": model.logits(nodes)}

@@ -13,7 +13,12 @@ from labpoison_core.cli import SeveralValues
 
 @click.command("target", cls=SeveralValues)
 @click.option(
-    "--node", "nodes", multiple=True, required=True, metavar="ID|FILE", help="Target test nodes."
+    "--node",
+    "nodes",
+    multiple=True,
+    required=True,
+    metavar="ID|FILE",
+    help="Unlabelled or test nodes.",
 )
 @click.option("--each", is_flag=True, help="Attack each node separately.")
 @click.option(
@@ -23,7 +28,7 @@ from labpoison_core.cli import SeveralValues
     "--time-limit", default=60.0, show_default=True, help="Maximum seconds for each search."
 )
 @options("dataset", multiple=False, default=None)
-@options("defense labeled reading plugin seed device trials folds jobs out json")
+@options("defense labeled metric positive reading plugin seed device trials folds jobs out json")
 def target_command(as_json: bool, out: Path | None, **study: Any) -> None:
     """Find the fewest flips that change given predictions."""
     from labpoison_core.cli import print_table, progress_bar

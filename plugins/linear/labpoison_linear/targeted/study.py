@@ -1,5 +1,6 @@
-"""Find flips that target some test nodes, and evaluate them on the victim model."""
+"""Find flips that target some nodes, and evaluate them on the victim model."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ import labpoison_core
 from labpoison_core import LabpoisonError, NodeDataset, Report, Row
 from labpoison_core.arrays import Ints
 from labpoison_core.data import ReadOptions, find_nodes
+
+TRAINING_SHARE = 0.9  # Of the labels, if no target has one. The rest score the victim.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +51,15 @@ class TargetedPoison:
         reached the time limit first.
     turns : list of PredictionChange
         The predictions for each target node, before and after.
+    skipped : dict
+        Each node of the whole call whose prediction could not be changed, and why.
     """
 
     defense: str
     flips: list[tuple[str, str, str]]
     proven_fewest: bool
     turns: list[PredictionChange]
+    skipped: dict[str, str]
 
 
 def target(
@@ -65,7 +71,7 @@ def target(
     time_limit: float = 60.0,
     **study: Any,
 ) -> list[TargetedPoison]:
-    """Find the fewest flips that change the predictions of some test nodes.
+    """Find the fewest flips that change the predictions of some nodes.
 
     The flips are optimised on the surrogate of ``max-error``. The victim is then trained with and
     without them, to show whether they transfer.
@@ -75,7 +81,8 @@ def target(
     dataset
         A node classification dataset, as for `labpoison_core.load_dataset`.
     nodes
-        One or more test nodes of split 0, by their ids in the dataset, or a table of such ids.
+        Unlabelled nodes, or test nodes of split 0: their ids, or a table of such ids. If none has
+        a label and the data has no split, nine tenths of the labels are trained on.
     each
         Find separate flips for each node, instead of one set for all of them.
     margin
@@ -94,7 +101,7 @@ def target(
     Raises
     ------
     LabpoisonError
-        If a node is not a test node, or no flips are found.
+        If no flips are found for any node. Otherwise a node without flips gets a warning.
 
     Examples
     --------
@@ -105,46 +112,52 @@ def target(
     >>> before != after
     True
     """
-    from labpoison_linear.targeted.attack import Targeted
+    from labpoison_linear.targeted.attack import OUT_OF_REACH, Targeted, Watching
 
     data = labpoison_core.load_dataset(dataset, **ReadOptions.pop_from(study))
     if not isinstance(data, NodeDataset):
         raise LabpoisonError(f"{data.name} is not a node classification dataset.")
-    sampling: dict[str, Any] = {key: study.get(key) for key in ("seed", "labeled", "pitfalls")}
-    rows = _test_rows(
-        data,
-        find_nodes(data, nodes),
-        labpoison_core.poison(data, attack="none", **sampling),
-    )
-    attacks = [
-        Targeted(nodes=group, margin=margin, time_limit=time_limit)
-        for group in ([(row,) for row in rows] if each else [rows])
-    ]
-    report = labpoison_core.evaluate(data, attack=attacks, budget="100%", splits=1, **study)
-    if report.failures:
-        failure = report.failures[0]
-        names = " ".join(map(str, data.node_ids[list(failure.settings["attack"]["nodes"])]))
-        raise LabpoisonError(f"Cannot change the prediction for {names}: {failure.error}")
-    return [_outcome(data, report, row) for row in report.rows]
-
-
-def _test_rows(data: NodeDataset, rows: Ints, split: Any) -> tuple[int, ...]:
-    if len(others := rows[~np.isin(data.node_ids[rows], split.test_nodes)]):
-        examples = ", ".join(map(str, split.test_nodes[:5]))
-        raise LabpoisonError(
-            f"Node {data.node_ids[others[0]]} is not a test node: it is a training node or has no "
-            f"label. Choose test nodes, such as {examples}, or another --seed."
-        )
-    if not len(rows):
+    if not len(wanted := find_nodes(data, nodes)):
         raise LabpoisonError("Name at least one node.")
-    return tuple(rows.tolist())
+    if (data.labels[wanted] < 0).all() and not data.own_splits and not study.get("labeled"):
+        study["labeled"] = int(TRAINING_SHARE * (data.labels >= 0).sum())
+    sampling: dict[str, Any] = {key: study.get(key) for key in ("seed", "labeled", "pitfalls")}
+    split: Any = labpoison_core.poison(data, attack="none", **sampling)
+    is_training = np.isin(data.node_ids[wanted], split.nodes)
+    examples = ", ".join(map(str, split.test_nodes[:5]))
+    training = f"It is a training node. Choose unlabelled or test nodes, such as {examples}."
+    skipped = dict.fromkeys(map(str, data.node_ids[wanted[is_training]]), training)
+    targets, found = tuple(wanted[~is_training].tolist()), []
+    if targets:
+        groups = [(row,) for row in targets] if each else [targets]
+        attacks = [Targeted(nodes=x, margin=margin, time_limit=time_limit) for x in groups]
+        study |= {"attack": attacks, "evaluator": Watching(nodes=targets)}
+        report = labpoison_core.evaluate(data, budget="100%", splits=1, **study)
+        for row in report.rows:
+            missed = [
+                x
+                for x in row.settings["attack"]["nodes"]
+                if x not in row.details.get("nodes", ()) or row.error
+            ]
+            skipped |= dict.fromkeys(map(str, data.node_ids[missed]), row.error or OUT_OF_REACH)
+        found = [
+            _outcome(data, report, row, targets, skipped) for row in report.rows if not row.error
+        ]
+    problems = [f"Cannot change the prediction for {x}: {why}" for x, why in skipped.items()]
+    if not found:
+        raise LabpoisonError("\n".join(problems))
+    for problem in problems:
+        logging.getLogger("labpoison").warning("%s", problem)
+    return found
 
 
-def _outcome(data: NodeDataset, report: Report, row: Row) -> TargetedPoison:
-    names, rows = data.class_names, row.settings["attack"]["nodes"]
+def _outcome(
+    data: NodeDataset, report: Report, row: Row, targets: tuple[int, ...], skipped: dict[str, str]
+) -> TargetedPoison:
+    names, rows = data.class_names, row.details["nodes"]
     poison, clean, fit = (report.arrays(row, job) for job in ("poison", "clean", "fit"))
-    columns = np.searchsorted(fit["test_nodes"], rows)
-    before, after = clean["predictions"][:, columns].T, fit["predictions"][:, columns].T
+    columns = list(map(targets.index, rows))
+    before, after = (arrays["watched_predictions"][:, columns].T for arrays in (clean, fit))
     old, new = row.details["surrogate_before"], row.details["surrogate_after"]
     return TargetedPoison(
         defense=row.defense,
@@ -162,6 +175,7 @@ def _outcome(data: NodeDataset, report: Report, row: Row) -> TargetedPoison:
             )
             for i, node in enumerate(rows)
         ],
+        skipped=skipped,
     )
 
 
