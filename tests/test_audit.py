@@ -43,9 +43,8 @@ def test_the_command_answers_in_the_users_terms_and_gates(folder, small, cli):
     assert (measured["held_out"], measured["exposed"], measured["trusted"]) == (24, 74, 2)
     assert [row["flips"] for row in measured["damage"]] == [1, 1, 3, 5, 7]
     assert measured["defenses"][0]["defense"] == "sgc"
-    assert (
-        found["worst_accuracy"] == measured["damage"][3]["worst"] <= measured["damage"][3]["random"]
-    )
+    assert found["metric"] == "macro-f1"
+    assert found["worst_score"] == measured["damage"][3]["worst"] <= measured["damage"][3]["random"]
     assert found["suspects"][0] == found["suspects"][0] | {
         "node": "u0",
         "suggested": NAMES[small.labels[0]],
@@ -63,10 +62,10 @@ def test_the_command_answers_in_the_users_terms_and_gates(folder, small, cli):
     assert "&lt;b&gt;two" in page
     assert "<b>" not in page
     assert "may themselves be wrong" in page
-    worst = found["worst_accuracy"]
+    worst = found["worst_score"]
     passed, failed = (cli(f"{line} --fail-below {bar}") for bar in (worst, worst + 0.001))
-    assert (passed.exit_code, failed.exit_code) == (0, 1)
-    assert "4. Which defence" in failed.stdout
+    assert (passed.exit_code, failed.exit_code) == (0, 3)
+    assert "Failed." in failed.stdout
 
 
 def test_trusted_labels_are_neither_held_out_nor_flipped_nor_corrected(small, rng):

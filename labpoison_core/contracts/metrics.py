@@ -141,7 +141,7 @@ class Metric:
     def class_weights(self, labels: Ints, num_classes: int) -> Floats:
         """Return the weight of each class that suits the metric, given the training `labels`."""
         powers = {"accuracy": 0, "precision": 0, "balanced-accuracy": 1, "recall": 1}
-        return inverse_frequencies(labels, num_classes) ** powers.get(self.name, 0.5)
+        return inverse_frequencies(labels, num_classes) ** powers.get(self.name, 0.25)
 
 
 def inverse_frequencies(labels: Ints, num_classes: int) -> Floats:

@@ -15,7 +15,7 @@ from labpoison_core.arrays import Floats, Ints
 
 LEVEL = 0.01  # The chance of flagging any source if all are equally careful.
 LIKELY = 0.5
-TOP_SHARES = (0.01, 0.04)  # Of each class's labels, the most suspicious that a test counts.
+TOP_SHARES = (0.01, 0.04, 0.2)  # Of each class, the most suspicious labels that a test counts.
 
 
 def judge(sources: NDArray[Any], labels: Ints, scores: Floats) -> list[Annotator]:

@@ -5,7 +5,7 @@ import numpy as np
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.contracts import Metric
 
-POWERS = (0.5, 1.0, 0.0)  # Of the metric's class weights. Ties go to the earlier.
+POWERS = (1.0, 2.0, 0.5, 0.0)  # Of the metric's class weights. Ties go to the earlier.
 
 
 def decision_weights(metric: Metric, weights: Floats, labels: Ints, scores: Floats) -> Floats:
@@ -14,7 +14,7 @@ def decision_weights(metric: Metric, weights: Floats, labels: Ints, scores: Floa
     They are a power of the metric's class `weights`, so for accuracy they are all 1.
     """
     if metric.ranks or not len(labels) or not np.ptp(weights):
-        return weights ** POWERS[0]
+        return weights
     options = (weights**power for power in POWERS)
     return max(options, key=lambda w: metric.for_stopping(labels, (scores * w).argmax(1)))
 

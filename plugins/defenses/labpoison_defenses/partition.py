@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from labpoison_core import GCN, Count, DefenderView, Defense, LabpoisonError, NeuralDefense
 from labpoison_core.arrays import Floats, Ints
-from labpoison_core.contracts import Filtered, fit_defense
+from labpoison_core.contracts import Filtered, Metric, fit_defense
 from labpoison_defenses.pagerank import pagerank
 
 TELEPORT = 0.1
@@ -64,6 +64,7 @@ class PartitionVote(Defense):
         if isinstance(base, NeuralDefense) and base.epochs == type(base).epochs:
             base = replace(base, epochs=self.epochs)
         nodes, order = np.arange(view.graph.num_nodes), np.argsort(view.train_nodes)
+        view = replace(view, metric=Metric())  # The pseudo-labels even out the classes.
         votes = np.zeros((len(nodes), view.num_classes), np.intp)
         # Each partition has its own generator, so a flip cannot change another's random draws.
         for index, part_rng in enumerate(rng.spawn(min(self.partitions, len(order)))):

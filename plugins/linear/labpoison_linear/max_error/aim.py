@@ -7,6 +7,7 @@ from torch import Tensor
 
 from labpoison_core import AttackerView
 from labpoison_core.arrays import Floats, Ints
+from labpoison_core.contracts import inverse_frequencies
 
 
 def sample_tests(view: AttackerView, count: int, rng: Generator) -> tuple[Ints, Floats]:
@@ -15,7 +16,8 @@ def sample_tests(view: AttackerView, count: int, rng: Generator) -> tuple[Ints, 
     Where the metric gives rare classes more weight, their nodes are drawn more often.
     """
     labels = view.test_labels
-    repeats = np.round(view.metric.class_weights(labels, view.num_classes)).astype(np.intp)
+    power = 0 if view.metric.name == "accuracy" else 0.5
+    repeats = np.round(inverse_frequencies(labels, view.num_classes) ** power).astype(np.intp)
     pool = np.repeat(np.arange(len(labels)), repeats[labels])
     rounds = [rng.permutation(pool) for _ in range(-(-count // len(pool)))]
     return np.concatenate(rounds)[:count], 1 / repeats
