@@ -17,7 +17,7 @@ from labpoison_defenses.sift.suspicion import Suspicion
 RATE = 0.05  # The share of the labels that is flipped, unless a class is rare.
 ENOUGH_FLIPS, MAX_ROUNDS = 60, 5
 USABLE, USABLE_WITHIN_CLASS = 0.8, 0.7  # The lowest AUROCs at which a list is worth checking.
-SLOPE_STD, SHIFT_STD = 0.3, 1.5  # Gaussian priors that keep the calibration near the identity.
+SLOPE_STD, SHIFT_STD = 0.3, 0.3  # Gaussian priors that keep the calibration near the identity.
 
 
 def detect(

@@ -85,8 +85,10 @@ class SiftPipeline:
             if lead > TREE_LEAD:
                 factors = decision_weights(metric, weights, labels, held_out)
                 return replace(fit_trees(view, seed), factors=factors)
-        factors = decision_weights(metric, weights, labels, left_out)
-        if metric.name == "accuracy" and self.choose(labels)[1] < 1:
+        if self.choose(labels)[1] < 1:
             # The ridge shrinks a weak signal and not the classes' sizes, which would then decide.
-            factors = inverse_frequencies(labels, classes) ** 0.25
+            inverse = inverse_frequencies(labels, classes)
+            factors = np.minimum(weights**2 * inverse**0.25, inverse)
+        else:
+            factors = decision_weights(metric, weights, labels, left_out)
         return KernelClassifier(ridge, targets, factors)

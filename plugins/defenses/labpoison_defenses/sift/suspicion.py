@@ -20,7 +20,8 @@ from labpoison_defenses.sift.pipeline import SiftPipeline
 from labpoison_defenses.trees.defaults import is_tabular
 
 MIN_LABELS, MAX_CLASSES = 50, 20  # For asking the trees, whose cost grows with the classes.
-# The noise model's weight grows with the highest flip rate from any one class into the label's.
+# The noise model's weight grows with the flips from the likeliest other class into the label's,
+# as a share of the geometric mean of the two classes' sizes.
 RATES, NOISE_MODEL_WEIGHTS = (0.06, 0.15), (0.1, 0.9)
 
 
@@ -59,11 +60,10 @@ def score_labels(pipeline: SiftPipeline, view: DefenderView) -> Suspicion:
         evidence["trees"] = softmax(2 * opinions[-2], 1)
     local = Mixture(np.stack(opinions), one_hot).fit()
     coordinated = pipeline.probabilities(chosen, labels).posterior if trust else local
-    flip_rates = (
-        coordinated.T @ one_hot / (coordinated.sum(0)[:, None] + 1) * (1 - pipeline.identity)
-    )
-    weight = trust * np.interp(flip_rates.max(0), RATES, NOISE_MODEL_WEIGHTS)[labels]
     first, second = coordinated * (1 - one_hot), local * (1 - one_hot)
+    sizes = np.outer(coordinated.sum(0) + 1, one_hot.sum(0) + 1)
+    flip_rates = (first.T @ one_hot / np.sqrt(sizes))[first.argmax(1), labels]
+    weight = trust * np.interp(flip_rates, RATES, NOISE_MODEL_WEIGHTS)
     scores = first.sum(1) ** weight * second.sum(1) ** (1 - weight)
     others = first * weight[:, None] + second * (1 - weight[:, None]) - one_hot
     return Suspicion(scores, others.argmax(1), evidence)
