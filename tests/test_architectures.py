@@ -27,7 +27,7 @@ def both(pairs, ours, theirs):
 
 def attention(ours, theirs):
     vectors = [(ours.source, theirs.att_src, False), (ours.target, theirs.att_dst, False)]
-    return conv_pairs(ours.linear, theirs) + vectors
+    return conv_pairs(ours, theirs) + vectors
 
 
 PAIRS = {

@@ -2,6 +2,7 @@ from .adam import Adam as Adam
 from .building import build_model as build_model
 from .defense import HiddenLayerDefense as HiddenLayerDefense
 from .field import field_of as field_of
+from .kernels import compiled as compiled
 from .layers import Affine as Affine
 from .layers import Dropout as Dropout
 from .layers import PropagatedLinear as PropagatedLinear
@@ -9,6 +10,7 @@ from .layers import Propagation as Propagation
 from .layers import glorot as glorot
 from .model import GCNModel as GCNModel
 from .model import cross_entropy as cross_entropy
+from .pattern import Pattern as Pattern
 from .recipe import Recipe as Recipe
 from .similarity import inner_products as inner_products
 from .similarity import most_similar as most_similar

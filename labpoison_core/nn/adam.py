@@ -1,10 +1,22 @@
 """Adam as one fused call."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
+
+# Private to torch. Without it, the public function gives the same numbers more slowly.
+_fused_adam = getattr(torch, "_fused_adam_", None)
+_DEFAULTS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 class Adam:
@@ -32,36 +44,30 @@ class Adam:
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         for parameter in self.parameters:  # The kernel reads all its tensors in one order.
             parameter.data = parameter.data.contiguous()
+        self.values = [parameter.detach() for parameter in self.parameters]
         self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.steps = torch.zeros(len(self.parameters), device=self.parameters[0].device)
-        self.each_steps = list(self.steps.unbind())
+        self.each_steps, self.ones = list(self.steps.unbind()), torch.ones_like(self.steps)
 
     def minimize(self, loss: Tensor) -> None:
         """Take one step down the gradient of `loss`. A parameter that it does not use stays."""
-        found = torch.autograd.grad(loss, self.parameters, allow_unused=True)
+        self.step(torch.autograd.grad(loss, self.parameters, allow_unused=True))
+
+    def step(self, found: Sequence[Tensor | None]) -> None:
+        """Take one step, given a gradient or None for each of `parameters`."""
         gradients = [gradient.contiguous() for gradient in found if gradient is not None]
-        state = [self.parameters, self.means, self.squares, self.each_steps]
-        if len(gradients) == len(found):
-            self.steps += 1
-        else:
-            is_used = [gradient is not None for gradient in found]
-            self.steps += self.steps.new_tensor(is_used)
-            state = [list(compress(tensors, is_used)) for tensors in state]
-        parameters, means, squares, steps = state
-        with torch.no_grad():
-            torch._fused_adam_(
-                parameters,
-                gradients,
-                means,
-                squares,
-                [],
-                steps,
-                lr=self.learning_rate,
-                beta1=0.9,
-                beta2=0.999,
-                weight_decay=self.weight_decay,
-                eps=1e-8,
-                amsgrad=False,
-                maximize=False,
-            )
+        state = [self.values, self.means, self.squares, self.each_steps]
+        if len(gradients) < len(found):
+            state = [list(compress(x, [each is not None for each in found])) for x in state]
+        values, means, squares, steps = state
+        rates: dict[str, Any] = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
+        if _fused_adam is None:
+            adam(values, gradients, means, squares, [], steps, fused=True, **rates, **_DEFAULTS)
+            return
+        self.steps += (
+            self.ones
+            if len(steps) == len(found)
+            else self.ones.new_tensor([x is not None for x in found])
+        )
+        _fused_adam(values, gradients, means, squares, [], steps, **rates, **_DEFAULTS)

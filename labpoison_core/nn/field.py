@@ -12,6 +12,7 @@ from torch import Tensor
 from labpoison_core.arrays import Ints
 from labpoison_core.data.graph import Graph, Sparse
 from labpoison_core.errors import LabpoisonError
+from labpoison_core.nn.pattern import Pattern
 from labpoison_core.nn.sparse import SparseMatrix
 
 DENSE_ABOVE = 0.5  # The share of non-zero features above which they are held densely.
@@ -71,6 +72,11 @@ class Field:
     def propagation(self) -> SparseMatrix:
         """The GCN's normalised adjacency matrix; shape (len(field), len(field.wider))."""
         return self.block(self.graph.propagation)
+
+    @cached_property
+    def edges(self) -> tuple[Pattern, Tensor]:
+        """The pattern of `propagation`, and its entries' positions in ``graph.propagation``."""
+        return Pattern.within(self.graph.propagation, self.nodes, self.wider.nodes, self.device)
 
     @cached_property
     def whole(self) -> Field:

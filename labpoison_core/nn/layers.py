@@ -4,7 +4,9 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.overrides import handle_torch_function, has_torch_function_unary
 
 from labpoison_core.nn.sparse import SparseMatrix
 
@@ -79,13 +81,22 @@ class Dropout(nn.Module):
         self.probability = probability
         self.bits = np.random.SFC64(int(torch.randint(2**62, ())))
 
+    @property
+    def threshold(self) -> int:
+        """The least draw that keeps an entry."""
+        return int(self.probability * 2**16)
+
+    def draw(self, size: int) -> NDArray[np.uint16]:
+        """Return the random bits for `size` entries."""
+        return self.bits.random_raw((size + 3) // 4).view(np.uint16)[:size]
+
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.probability:
             return x
+        if has_torch_function_unary(x):  # Lets a trace see the layer.
+            return handle_torch_function(Dropout.forward, [x], self, x)  # type: ignore[no-any-return]
         if not x.is_cpu:
             return nn.functional.dropout(x, self.probability)
-        size = x.numel()
-        draws = self.bits.random_raw((size + 3) // 4).view(np.uint16)[:size]
-        kept = (draws >= int(self.probability * 2**16)).view(np.uint8).astype(np.float32)
+        kept = (self.draw(x.numel()) >= self.threshold).view(np.uint8).astype(np.float32)
         kept *= 1 / (1 - self.probability)
         return x * torch.from_numpy(kept.reshape(x.shape))

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.overrides import handle_torch_function, has_torch_function_unary
 
 from labpoison_core.data.graph import Sparse
 
@@ -56,6 +57,8 @@ class SparseMatrix:
         return bags[0]
 
     def __matmul__(self, dense: Tensor) -> Tensor:
+        if has_torch_function_unary(dense):  # Lets a trace see the product.
+            return handle_torch_function(SparseMatrix.__matmul__, [dense], self, dense)  # type: ignore[no-any-return]
         if torch._C._functorch.is_batchedtensor(dense):
             return _StackedProduct.apply(self, dense)
         if dense.requires_grad and torch.is_grad_enabled():

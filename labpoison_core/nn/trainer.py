@@ -1,7 +1,8 @@
 """Train a model with Adam and early stopping."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +19,12 @@ from labpoison_core.methods.settings import annotation_of
 from labpoison_core.methods.state import seeded
 from labpoison_core.nn.adam import Adam
 from labpoison_core.nn.building import build_model
-from labpoison_core.nn.field import field_of
+from labpoison_core.nn.eager import EagerSteps
+from labpoison_core.nn.field import Field, field_of
 from labpoison_core.nn.model import Model
 from labpoison_core.nn.recipe import Recipe
 from labpoison_core.nn.stack import ModelStack
+from labpoison_core.nn.tracing import TracedSteps, UntraceableError
 
 LEAST_GAIN = 0.01  # That restarts the patience, if the score is smooth and so can creep up.
 
@@ -46,9 +49,10 @@ class TrainedModel:
 
     def logits(self, nodes: Ints) -> Floats:
         """Return the logits of `nodes`; shape (len(nodes), num_classes)."""
+        distinct, places = np.unique(nodes, return_inverse=True)
         with torch.no_grad():
-            logits: Tensor = self.model(field_of(self.view.graph, nodes, self.view.device))
-        return logits.numpy(force=True)
+            logits: Tensor = self.model(field_of(self.view.graph, distinct, self.view.device))
+        return logits.numpy(force=True)[places]
 
     def class_scores(self, nodes: Ints) -> Floats:
         """Return the probabilities of the classes; shape (len(nodes), num_classes)."""
@@ -128,25 +132,12 @@ def train_together(
     field = field_of(first.graph, nodes, first.device)
     with seeded(rng, first.device):
         running = fits = [_Fit(defense, fold, nodes) for fold in folds]
-        model = ModelStack([fit.model for fit in fits]) if len(fits) > 1 else fits[0].model
-        targets = torch.stack([fit.targets for fit in fits]) if len(fits) > 1 else fits[0].targets
-        optimizer = Adam(model.parameters(), defense.learning_rate, defense.weight_decay)
-        set_training = _mode_switch([fit.model for fit in fits])
-        is_shared = fits[0].model.shares_encoding
-        hidden = model.encode(field) if is_shared else None
+        steps = _steps(defense, fits, field)
         for epoch in range(1, defense.epochs + 1):
-            set_training(True)
-            hidden = hidden if is_shared else model.encode(field)
-            optimizer.minimize(model.loss(hidden, field, targets, epoch - 1))
-            set_training(False)
-            hidden = model.encode(field) if is_shared else None
+            steps.train(epoch - 1)
             if not len(first.validation_nodes) and epoch < defense.epochs:
                 continue
-            with torch.no_grad():
-                logits = model.classify(hidden if is_shared else model.encode(field), field)
-            each = zip(
-                fits, logits.numpy(force=True).reshape(len(fits), len(nodes), -1), strict=True
-            )
+            each = zip(fits, steps.logits().reshape(len(fits), len(nodes), -1), strict=True)
             running = [
                 fit for fit, own in each if fit in running and fit.should_continue(own, epoch)
             ]
@@ -154,6 +145,17 @@ def train_together(
                 break
     field.check_unchanged()
     return [fit.result() for fit in fits]
+
+
+def _steps(defense: Recipe, fits: list[_Fit], field: Field) -> EagerSteps | TracedSteps:
+    models = [fit.model for fit in fits]
+    model = ModelStack(models) if len(fits) > 1 else models[0]
+    targets = torch.stack([fit.targets for fit in fits]) if len(fits) > 1 else fits[0].targets
+    optimizer = Adam(model.parameters(), defense.learning_rate, defense.weight_decay)
+    if isinstance(model, Model) and model.traces and model.shares_encoding and targets.is_cpu:
+        with suppress(UntraceableError):
+            return TracedSteps(model, field, targets, optimizer)
+    return EagerSteps(model, models, field, targets, optimizer)
 
 
 def _class_weights(defense: Recipe, model: Model, view: DefenderView) -> Floats:
@@ -175,17 +177,3 @@ def _class_weights(defense: Recipe, model: Model, view: DefenderView) -> Floats:
 
 def _copied(value: Any) -> Any:
     return value.clone() if isinstance(value, Tensor) else copy.deepcopy(value)
-
-
-def _mode_switch(models: list[Model]) -> Callable[[bool], None]:
-    """Return ``Module.train``, without its slow attribute checks if no layer overrides it."""
-    layers = [layer for model in models for layer in model.modules()]
-    is_plain = all(type(layer).train is torch.nn.Module.train for layer in layers)
-
-    def switch(training: bool) -> None:
-        for layer in layers if is_plain else ():
-            vars(layer)["training"] = training
-        for model in () if is_plain else models:
-            model.train(training)
-
-    return switch

@@ -1,12 +1,10 @@
 """A GCN under random ablation of nodes and edges."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import cast
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,7 +12,7 @@ from labpoison_core import DefenderView, Field
 from labpoison_core.arrays import Ints
 from labpoison_core.methods import seeded
 from labpoison_core.nn import Dropout, GCNModel, Propagation, TrainedModel, field_of
-from labpoison_defenses.pattern import Pattern, Weighted
+from labpoison_defenses.weighted import Weighted
 
 SKIP_DROPOUT = 0.9
 
@@ -91,22 +89,13 @@ def _delete_edges(field: Field, deletion: float) -> tuple[Propagation, Propagati
     """Delete directed edges, renormalise, and return the two layers' blocks of the result."""
     if not deletion:
         return field.wider.propagation, field.propagation
-    edges, _ = _block(field.whole)
+    edges, _ = field.whole.edges
     kept = torch.rand(len(edges.rows), device=field.device) >= deletion
     weights = (kept | (edges.rows == edges.columns)).to(field.dtype)
     scale = edges.row_sums(weights).rsqrt()
 
     def layer(rows: Field) -> Weighted:
-        pattern, positions = _block(rows)
+        pattern, positions = rows.edges
         return Weighted(pattern, weights[positions], scale[rows.nodes], scale[rows.wider.nodes])
 
     return layer(field.wider), layer(field)
-
-
-@lru_cache(maxsize=32)
-def _block(field: Field) -> tuple[Pattern, Tensor]:
-    """Return the field's edges and self-loops, and their positions among those of the graph."""
-    s = field.graph.propagation
-    numbered = sparse.csr_array((np.arange(1, s.nnz + 1), s.indices, s.indptr), s.shape)
-    block = numbered[field.nodes][:, field.wider.nodes]
-    return Pattern(block, field.device), torch.tensor(block.data - 1, device=field.device)

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from labpoison_core import Field, Graph
 from labpoison_core.arrays import Ints
-from labpoison_core.nn import GCNModel, Propagation, most_similar
-from labpoison_defenses.pattern import Pattern, Weighted
+from labpoison_core.nn import GCNModel, Pattern, Propagation, most_similar
+from labpoison_defenses.weighted import Weighted
 
 EMBEDDING_SIZE = 64
 
@@ -21,21 +21,21 @@ class CandidateEdges:
         shape = graph.adjacency.shape
         candidates = sparse.csr_array((np.ones(len(sources)), (targets, sources)), shape) > 0
         marked = sparse.csr_array(2.0 * (graph.propagation > 0) + candidates)
-        self.pattern = Pattern(marked, device)
-        self.given = self.pattern.sparse.values >= 2
-        rows, columns = self.pattern.rows, self.pattern.columns
-        real = self.given & (rows != columns if graph.is_directed else rows < columns)
-        self.real = real.nonzero()[:, 0]
+        self.pattern = Pattern.of(marked, device)
+        self.given = torch.tensor(marked.data >= 2, device=device)
 
-    def weigh(self, embedding: Tensor, threshold: float) -> tuple[Weighted, Tensor]:
-        """Return the normalised augmented graph, and the scores of the real edges.
+    def weigh(self, embedding: Tensor, threshold: float) -> Weighted:
+        """Return the normalised augmented graph.
 
-        A given edge weighs 1; a candidate weighs its score, or 0 below `threshold`.
+        A given edge weighs 1, and a candidate its score. One below `threshold` is left out.
         """
-        scores = self.pattern.dots(embedding, embedding)
-        weights = torch.where(self.given, 1, scores * (scores >= threshold))
-        scale = self.pattern.row_sums(weights).rsqrt()
-        return Weighted(self.pattern, weights, scale, scale), scores.index_select(0, self.real)
+        with torch.no_grad():
+            scores = self.pattern.dots(embedding, embedding)
+        pattern, positions = self.pattern.keeping(self.given | (scores >= threshold))
+        is_given = self.given.index_select(0, positions)
+        weights = pattern.dots(embedding, embedding).masked_fill(is_given, 1)
+        scale = pattern.row_sums(weights).rsqrt()
+        return Weighted(pattern, weights, scale, scale)
 
 
 class EdgePredictor(GCNModel):
@@ -43,20 +43,22 @@ class EdgePredictor(GCNModel):
 
     def __init__(self, graph: Graph, negatives: int) -> None:
         super().__init__(graph.num_features, EMBEDDING_SIZE, EMBEDDING_SIZE, dropout=0.0)
-        self.graph = graph
+        self.is_directed = graph.is_directed
         self.draws = (negatives + 1) // 2  # The published code keeps the half with i < j.
-        self.rng = np.random.default_rng(int(torch.randint(2**62, ())))
 
-    def reconstruction(self, embedding: Tensor, on_edges: Tensor) -> Tensor:
-        """Return n times the mean squared error, on the edges and on freshly drawn non-edges."""
-        size = len(embedding)
-        columns = np.sort(self.rng.integers(size, size=(size, self.draws), dtype=np.int32)).ravel()
-        offsets = np.arange(size + 1, dtype=np.int32) * self.draws
-        drawn = sparse.csr_array((np.ones(len(columns), bool), columns, offsets), (size, size))
-        non_edges = sparse.csr_array(drawn > self.graph.propagation.astype(bool))
-        off_edges = Pattern(non_edges, str(embedding.device)).dots(embedding, embedding)
-        errors = (on_edges - 1).square().sum() + off_edges.square().sum()
-        return size * errors / max(1, len(on_edges) + len(off_edges))
+    def reconstruction(self, embedding: Tensor, whole: Field) -> Tensor:
+        """Return n times the mean squared error, on the edges and on `draws` non-edges a node.
+
+        The non-edges count by their expectation: the sum of all squared scores is that of the small
+        Gram matrix, so no pair needs to be drawn.
+        """
+        (edges, _), size = whole.edges, len(embedding)
+        scores, chance = edges.dots(embedding, embedding), self.draws / size
+        off_edges = (embedding.T @ embedding).square().sum() - scores.square().sum()
+        share = 1 if self.is_directed else 0.5  # An undirected edge has two entries.
+        on_edges = share * ((scores - 1).square() * (edges.rows != edges.columns)).sum()
+        count = whole.graph.num_edges + chance * (size**2 - len(scores))
+        return size * (on_edges + chance * off_edges) / max(1, count)
 
 
 class AugmentedGCN(GCNModel):

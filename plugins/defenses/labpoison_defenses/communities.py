@@ -5,20 +5,19 @@ import torch
 from scipy import sparse
 from sklearn.cluster import KMeans
 from torch import Tensor
-from torch.nn import functional
 
 from labpoison_core import DefenderView, Field, Graph
-from labpoison_core.arrays import Ints
-from labpoison_core.nn import Adam, Affine, GCNModel, cross_entropy
-from labpoison_defenses.pattern import Pattern
+from labpoison_core.arrays import Floats, Ints
+from labpoison_core.nn import Affine, GCNModel, compiled, cross_entropy
 
-DIMENSION, WALK_LENGTH, WINDOW, STEPS = 128, 20, 10, 100
+DIMENSION, WALK_LENGTH, WINDOW, WALKS, RATE = 128, 20, 10, 10, 0.01
+STARTS = 10  # Of k-means.
 
 
 class CPGCNModel(GCNModel):
     """A GCN with one output head for classes and one for communities."""
 
-    shares_encoding = True
+    shares_encoding = traces = True
 
     communities: Tensor
 
@@ -45,27 +44,34 @@ class CPGCNModel(GCNModel):
 def find_communities(graph: Graph, count: int, rng: np.random.Generator) -> Ints:
     """Cluster node2vec embeddings (p = q = 1, one negative) with k-means.
 
-    Each Adam step takes one new walk from every node, where the published code takes many
-    small batches; the objective is the same.
+    They are trained as in word2vec, one pair at a time with a falling learning rate.
     """
     size = graph.num_nodes
-    embedding = torch.tensor(rng.normal(0, 0.1, (size, DIMENSION)), dtype=torch.float32)
-    optimizer = Adam([embedding.requires_grad_()], learning_rate=0.03)
+    embedding = torch.tensor(rng.normal(0, 0.1, (size, DIMENSION)), dtype=torch.float32).numpy()
+    for rate in np.linspace(RATE, 0, WALKS, endpoint=False):
+        walks = rng.permutation(_walks(graph, rng))
+        negatives = rng.integers(size, size=walks.shape)
+        _skip_gram(walks, negatives, rate, embedding)
+    clusters = KMeans(count, n_init=STARTS, random_state=int(rng.integers(2**32)))
+    return clusters.fit_predict(embedding).astype(np.intp)
 
-    def scores(rows: Ints, columns: Ints) -> tuple[Tensor, Tensor]:
-        pairs = Pattern(sparse.csr_array((np.ones(len(rows)), (rows, columns)), (size, size)))
-        return pairs.dots(embedding, embedding), pairs.sparse.values
 
-    with torch.enable_grad():
-        for _ in range(STEPS):
-            windows = np.lib.stride_tricks.sliding_window_view(_walks(graph, rng), WINDOW, axis=1)
-            centres, contexts = windows[..., 0].repeat(WINDOW - 1), windows[..., 1:].ravel()
-            near, near_counts = scores(centres, contexts)
-            far, far_counts = scores(*rng.integers(size, size=(2, len(centres))))
-            loss = functional.softplus(-near) @ near_counts + functional.softplus(far) @ far_counts
-            optimizer.minimize(loss / len(centres))
-    clusters = KMeans(count, n_init=10, random_state=int(rng.integers(2**32)))
-    return clusters.fit_predict(embedding.detach().numpy()).astype(np.intp)
+@compiled
+def _skip_gram(walks: Ints, negatives: Ints, rate: float, embedding: Floats) -> None:
+    """Pull each node towards those that follow it in a walk, and push it from random ones."""
+    for walk in range(len(walks)):
+        for first in range(WALK_LENGTH - WINDOW + 1):
+            centre = embedding[walks[walk, first]]
+            for place in range(first + 1, first + WINDOW):
+                for node, wanted in ((walks[walk, place], 1), (negatives[walk, place], 0)):
+                    other, score = embedding[node], np.float32(0)
+                    for k in range(DIMENSION):
+                        score += centre[k] * other[k]
+                    step = np.float32(rate * (wanted - 1 / (1 + np.exp(-score))))
+                    for k in range(DIMENSION):
+                        own = centre[k]
+                        centre[k] += step * other[k]
+                        other[k] += step * own
 
 
 def _walks(graph: Graph, rng: np.random.Generator) -> Ints:

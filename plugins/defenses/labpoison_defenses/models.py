@@ -17,7 +17,7 @@ def neighbourhoods(field: Field, hops: int) -> list[Field]:
 
 
 class MLPModel(Model):
-    shares_encoding = True
+    shares_encoding = traces = True
 
     def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class MLPModel(Model):
 
 
 class SGCModel(Model):
-    shares_encoding = True
+    shares_encoding = traces = True
 
     def __init__(self, features: int, classes: int, hops: int) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class SGCModel(Model):
 
 
 class APPNPModel(Model):
-    shares_encoding = True
+    shares_encoding = traces = True
 
     def __init__(self, mlp: MLPModel, hops: int, teleport: float) -> None:
         super().__init__()
@@ -69,7 +69,7 @@ class APPNPModel(Model):
 
 
 class JKNetModel(GCNModel):
-    shares_encoding = True
+    shares_encoding = traces = True
 
     def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
         super().__init__(features, hidden, hidden, dropout)
@@ -82,7 +82,7 @@ class JKNetModel(GCNModel):
 
 
 class SAGEModel(Model):
-    shares_encoding = True
+    shares_encoding = traces = True
 
     def __init__(self, features: int, hidden: int, classes: int, dropout: float) -> None:
         super().__init__()

@@ -10,7 +10,7 @@ from torch import Tensor
 from labpoison_core import DefenderView, Field, Model
 from labpoison_core.nn import cross_entropy, field_of
 from labpoison_defenses.augment import AugmentedGCN, CandidateEdges, EdgePredictor, similar_pairs
-from labpoison_defenses.pattern import Weighted
+from labpoison_defenses.weighted import Weighted
 
 CHUNK = 256
 
@@ -18,7 +18,6 @@ CHUNK = 256
 @dataclass(frozen=True)
 class _Encoded:
     embedding: Tensor
-    on_edges: Tensor
     mined: tuple[Tensor, Weighted]
     classified: tuple[Tensor, Weighted]
 
@@ -63,13 +62,13 @@ class NRGNNModel(Model):
     def encode(self, field: Field) -> _Encoded:
         whole, threshold = field.whole, self.threshold
         embedding = self.predictor(whole)
-        graph, on_edges = self.to_labeled.weigh(embedding, threshold)
+        graph = self.to_labeled.weigh(embedding, threshold)
         mined = self.miner.hidden(whole, graph), graph
         with torch.no_grad():
             self._update_pseudo_labels(self.miner.second(*mined).softmax(1), embedding)
         if (candidates := self._with_pseudo_links()) is not self.to_labeled:
-            graph, _ = candidates.weigh(embedding, threshold)
-        return _Encoded(embedding, on_edges, mined, (self.classifier.hidden(whole, graph), graph))
+            graph = candidates.weigh(embedding, threshold)
+        return _Encoded(embedding, mined, (self.classifier.hidden(whole, graph), graph))
 
     def classify(self, hidden: _Encoded, field: Field) -> Tensor:
         return self.classifier.logits(*hidden.classified)[field.nodes]
@@ -80,7 +79,7 @@ class NRGNNModel(Model):
         loss = loss + cross_entropy(self.miner.logits(*hidden.mined)[field.nodes], targets)
         if self.pseudo_labels.any():
             loss = loss + self.pseudo_weight * cross_entropy(logits, self.pseudo_labels)
-        reconstruction = self.predictor.reconstruction(hidden.embedding, hidden.on_edges)
+        reconstruction = self.predictor.reconstruction(hidden.embedding, field.whole)
         return loss + self.edge_weight * reconstruction
 
     def _update_pseudo_labels(self, probabilities: Tensor, embedding: Tensor) -> None:

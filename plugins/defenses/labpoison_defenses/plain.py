@@ -152,8 +152,11 @@ class ModuleDefense(HiddenLayerDefense):
       the shape (n_train, num_classes), and `epoch` counts from 0. Use `targets` as weights: the
       meta attacks pass soft labels. A method ``loss`` of the module itself is not called.
 
-    The module runs on the whole graph with dense features, so ``num_nodes * num_features`` must be
-    at most 500 million.
+    Attributes
+    ----------
+    use_shortcuts
+        Keep the features sparse, pass messages by sparse products, and compute only the receptive
+        field. Each shortcut is dropped if it changes the module's outputs or gradients.
 
     Examples
     --------
@@ -173,6 +176,8 @@ class ModuleDefense(HiddenLayerDefense):
     >>> report.rows[-1].status
     'ok'
     """
+
+    use_shortcuts: bool = True
 
     @abstractmethod
     def module(self, features: int, classes: int) -> nn.Module:
@@ -201,12 +206,17 @@ class ModuleDefense(HiddenLayerDefense):
 
     def build(self, view: DefenderView) -> Model:
         """Wrap a new `module` for the trainer. Subclasses need not override this."""
-        from labpoison_defenses.wrapper import WrappedModule
+        from labpoison_defenses.modules.checking import safe_shortcuts
+        from labpoison_defenses.modules.wrapper import WrappedModule
 
         module = self.module(view.graph.num_features, view.num_classes)
         if callable(getattr(module, "loss", None)) and type(self).loss is ModuleDefense.loss:
             _warn_of_unused_loss(type(module).__name__, type(self).__name__)
-        return WrappedModule(module, view)
+        model = WrappedModule(module, view)
+        if self.use_shortcuts:
+            model.shortcuts = safe_shortcuts(model, view)
+        model.try_out(view)
+        return model
 
 
 @cache

@@ -11,13 +11,12 @@ from torch.nn import functional
 from labpoison_core import DefenderView, Field, Model
 from labpoison_core.nn import field_of
 from labpoison_defenses.augment import AugmentedGCN, CandidateEdges, EdgePredictor, similar_pairs
-from labpoison_defenses.pattern import Weighted
+from labpoison_defenses.weighted import Weighted
 
 
 @dataclass(frozen=True)
 class _Encoded:
     embedding: Tensor
-    on_edges: Tensor
     graph: Weighted
     hidden: list[Tensor]
 
@@ -54,9 +53,9 @@ class RTGNNModel(Model):
 
     def encode(self, field: Field) -> _Encoded:
         embedding = functional.normalize(self.predictor(field.whole))
-        graph, on_edges = self.candidates.weigh(embedding, self.threshold)
+        graph = self.candidates.weigh(embedding, self.threshold)
         hidden = [peer.hidden(field.whole, graph) for peer in self.peers]
-        return _Encoded(embedding, on_edges, graph, hidden)
+        return _Encoded(embedding, graph, hidden)
 
     def _log_probabilities(self, encoded: _Encoded) -> Tensor:
         """Return the log-probabilities of both peers; shape (2, num_nodes, num_classes)."""
@@ -91,7 +90,7 @@ class RTGNNModel(Model):
         if pseudo.any():
             loss = loss + (predicted * class_losses).sum(1)[pseudo].mean()
             consistency = consistency + disagreement[pseudo].mean()
-        reconstruction = self.predictor.reconstruction(hidden.embedding, hidden.on_edges)
+        reconstruction = self.predictor.reconstruction(hidden.embedding, field.whole)
         return loss + self.edge_weight * reconstruction + self.consistency_weight * consistency
 
 
