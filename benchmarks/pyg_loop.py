@@ -94,7 +94,7 @@ class BestLoop(PlainLoop):
 
     is_fused = True
 
-    def laid_out(self, features: torch.layout, sparse_edges: bool) -> "BestLoop":
+    def laid_out(self, features: torch.layout, sparse_edges: bool) -> BestLoop:
         other = copy.copy(self)
         other.x = self.x.to_sparse(layout=features)
         if sparse_edges:

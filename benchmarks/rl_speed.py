@@ -36,7 +36,9 @@ def plain_step() -> float:
     dataset, rng = load_dataset("minigc"), np.random.default_rng(0)
     assert isinstance(dataset, GraphDataset)
     view = attacker_view(dataset, Sampling(0, 0), None)
-    clean, held_out = (list(map(to_pyg, s.graphs, s.labels)) for s in (view.train, view.reward))
+    clean, held_out = (
+        list(map(to_pyg, s.graphs, s.labels, strict=True)) for s in (view.train, view.reward)
+    )
     [reward] = DataLoader(held_out, len(held_out))
     model = PlainClassifier("graph-gcn", 1, 256, dataset.num_classes)
     optimizer = torch.optim.Adam(model.parameters(), 1e-3)

@@ -1,6 +1,5 @@
 """PyG modules as users write them, for ``--plugin``. They know nothing of labpoison."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
@@ -50,7 +49,7 @@ class GatedConv(MessagePassing):  # type: ignore[misc]
 
 class UserGCN(ModuleDefense):
     name = "user-gcn"
-    layer: ClassVar[Callable[[int, int], nn.Module]] = GCNConv
+    layer: ClassVar[type[nn.Module]] = GCNConv
 
     def module(self, features: int, classes: int) -> nn.Module:
         layer = type(self).layer

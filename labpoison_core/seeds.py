@@ -1,7 +1,5 @@
 """Independent random streams, derived from the seed and a name."""
 
-from __future__ import annotations
-
 import hashlib
 
 import numpy as np

@@ -11,10 +11,8 @@ from scipy import sparse
 from torch_geometric.nn import GCNConv, LabelPropagation
 
 from labpoison_core import Field, NodeDataset, resolve
-from labpoison_core.nn import PropagatedLinear
-from labpoison_defenses import ablation
+from labpoison_core.nn import Pattern, PropagatedLinear
 from labpoison_defenses.augment import CandidateEdges
-from labpoison_defenses.pattern import Pattern, _dots_anywhere
 
 
 def linear(ours, theirs):
@@ -79,17 +77,19 @@ def test_label_propagation_equals_pyg(small, rng):
     np.testing.assert_array_equal(ours.predict(np.arange(120)), scores.argmax(1))
 
 
-def test_learnt_sparse_products_have_second_derivatives(rng):
+@pytest.mark.parametrize("is_compiled", [True, False], ids=["cpu", "other-devices"])
+@pytest.mark.parametrize("heads", [1, 3])
+def test_learnt_sparse_products_have_second_derivatives(rng, monkeypatch, heads, is_compiled):
+    monkeypatch.setattr("labpoison_core.nn.pattern._is_compiled", lambda *_: is_compiled)
     matrix = sparse.random_array((5, 4), density=0.5, format="csr", rng=rng)
-    pattern = Pattern(matrix)
-    left, right = (torch.tensor(rng.normal(size=(n, 3)), requires_grad=True) for n in (5, 4))
+    pattern, factors = Pattern.of(matrix), torch.arange(1.0, heads + 1).double()
+    left, right = (torch.tensor(rng.normal(size=(n, 6)), requires_grad=True) for n in (5, 4))
 
     def function(left, right):
-        return pattern.times(pattern.dots(left, right), right)
+        return pattern.times(pattern.dots(left, right)[:, None] * factors, right)
 
     dense = (left @ right.T * torch.tensor(matrix.toarray() != 0)) @ right
-    torch.testing.assert_close(function(left, right), dense)
-    torch.testing.assert_close(pattern.dots(left, right), _dots_anywhere(pattern, left, right))
+    torch.testing.assert_close(function(left, right), dense * factors.repeat_interleave(6 // heads))
     assert torch.autograd.gradcheck(function, (left, right))
     assert torch.autograd.gradgradcheck(function, (left, right))
 
@@ -106,7 +106,7 @@ def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
     weights = torch.cat([torch.ones(edges.shape[1]), scores * (scores >= 0.1)])
     ours, theirs = PropagatedLinear(30, 3).double(), GCNConv(30, 3).double()
     theirs.lin.weight.data = ours.weight.data.T
-    got = ours(x, CandidateEdges(small.graph, sources, targets, "cpu").weigh(embedding, 0.1)[0])
+    got = ours(x, CandidateEdges(small.graph, sources, targets, "cpu").weigh(embedding, 0.1))
     expected = theirs(x, torch.cat([edges, added], 1), weights)
     torch.testing.assert_close(got, expected)
     torch.testing.assert_close(
@@ -128,7 +128,7 @@ def test_an_ablated_pass_equals_pyg_on_the_ablated_graph(small):
     got = ours.random_pass(ours.encode(field), field)
 
     torch.manual_seed(0)
-    outer, every = field.wider.wider.nodes, ablation._block(field.whole)[0]
+    outer, every = field.wider.wider.nodes, field.whole.edges[0]
     x, _ = pyg_inputs(small.graph)
     ablated = x.clone()
     ablated[outer[(torch.rand(len(outer)) < 0.7).numpy()]] = ours.token.data

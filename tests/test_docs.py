@@ -65,7 +65,9 @@ def surroundings(small, monkeypatch):
     Path("my-graph").mkdir()
     edges = dict(zip(("source", "target"), small.graph.adjacency.nonzero(), strict=True))
     pd.DataFrame(edges).to_csv("my-graph/edges.csv", index=False)
-    pd.DataFrame({"label": small.labels}).to_csv("my-graph/labels.csv", index_label="id")
+    labels = pd.DataFrame({"label": pd.array(["legit", "fraud", "spam"])[small.labels]})
+    labels["labelled_by"] = labels.index % 3
+    labels.to_csv("my-graph/labels.csv", index_label="id")
     Path("sure.txt").write_text("3\n4\n")
     yield
     for plugin in Path().glob("labpoison_*.py"):

@@ -54,7 +54,9 @@ def test_unrolled_training_equals_torch_adam(small):
 
 
 @pytest.mark.parametrize("loss", ["margin", "cross-entropy"])
-def test_the_meta_gradient_matches_finite_differences(small, rng, loss):
+@pytest.mark.parametrize("is_compiled", [True, False], ids=["cpu", "other-devices"])
+def test_the_meta_gradient_matches_finite_differences(small, rng, loss, is_compiled, monkeypatch):
+    monkeypatch.setattr("labpoison_meta.adam._is_compiled", lambda _: is_compiled)
     view = attack_view(small, labeled=8)
 
     def objective(labels):

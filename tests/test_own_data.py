@@ -231,6 +231,10 @@ def test_gaps_get_a_stated_treatment():
         ),
         ({"nodes": ""}, "nodes.csv is empty"),
         ({"nodes": NODES.replace("4.25", "4.2x", 1)}, "data row 2.*not a plain number"),
+        *(
+            ({"nodes": with_column("pay", [spelling, "1.5", "2.5"] * 10)}, "not a plain number")
+            for spelling in ("(3.5)", "3.5-", "\N{MINUS SIGN}3.5")
+        ),
         ({"nodes": with_column("pay", ['"1,200"', *range(29)])}, "thousands comma"),
         ({"nodes": with_column("node", IDS[::-1])}, "Choose with --id-column"),
         ({"edges": EDGES.replace("1.0,", "1,")}, "'1' where .* has '1.0'"),

@@ -132,9 +132,15 @@ def test_batch_norm_in_the_first_stage_trains(small):
 
 
 @pytest.mark.parametrize("name", ["gcn", "mlp", "sgc", "gat", "appnp", "jknet", "sage"])
-def test_sharing_the_first_stage_changes_none_of_our_models(small, name, monkeypatch):
+def test_tracing_and_sharing_the_first_stage_change_none_of_our_models(small, name, monkeypatch):
     defense, view = resolve("defense", f"{name}:epochs=10"), defense_view(small)
+    with monkeypatch.context() as patch:
+        if name != "gat":
+            patch.delattr("labpoison_core.nn.trainer.EagerSteps")
+        traced = defense.fit(view, np.random.default_rng(0))
+    monkeypatch.setattr(type(traced.model), "traces", False)
     shared = defense.fit(view, np.random.default_rng(0))
+    np.testing.assert_allclose(traced.logits(NODES), shared.logits(NODES), atol=1e-5)
     monkeypatch.setattr(type(shared.model), "shares_encoding", False)
     apart = defense.fit(view, np.random.default_rng(0))
     np.testing.assert_array_equal(shared.logits(NODES), apart.logits(NODES))

@@ -187,7 +187,7 @@ def test_repeated_edits_count_against_the_budget(toy):
 
 
 def test_a_list_of_pyg_graphs_gives_the_same_result(toy):
-    graphs = list(map(to_pyg, toy.items.graphs, toy.items.labels))
+    graphs = list(map(to_pyg, toy.items.graphs, toy.items.labels, strict=True))
     options = QUICK | {
         "attack": "graph-label-flip",
         "labeled": 30,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import Field, fields
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import click
 
@@ -11,8 +11,6 @@ from labpoison_core.methods.plugins import load_plugin
 from labpoison_core.methods.settings import annotation_of
 from labpoison_core.methods.values import Count
 from labpoison_core.study.options import Study
-
-CommandT = TypeVar("CommandT", bound=Callable[..., None])
 
 
 class SeveralValues(click.Command):
@@ -55,7 +53,9 @@ _OPTIONS["plugin"]["callback"] = lambda context, option, paths: list(map(load_pl
 _PARAMETERS = {"pitfall": "pitfalls", "json": "as_json"}
 
 
-def options(names: str, **changes: Any) -> Callable[[CommandT], CommandT]:
+def options[CommandT: Callable[..., None]](
+    names: str, **changes: Any
+) -> Callable[[CommandT], CommandT]:
     """Return a decorator that adds options of ``eval`` to a Click command.
 
     The command receives them under the names that `evaluate` takes, and ``--json`` as ``as_json``.

@@ -55,8 +55,12 @@ def describe_estimate(found: Estimate) -> str:
     text = f"{found.cells} cells, {found.finished_cells} of them finished. "
     if not found.jobs:
         return text + "Nothing is left to compute."
-    time = timedelta(seconds=round(found.core_seconds))
-    text += f"{found.jobs} jobs are left: roughly {time} on one core, to be shared by the workers."
+    if found.untimed == found.jobs:
+        return text + f"{found.jobs} jobs are left. Their samples failed or took too long to time."
+    core, shared = (timedelta(seconds=round(found.core_seconds / n)) for n in (1, found.workers))
+    text += f"{found.jobs} jobs are left: roughly "
+    text += f"{shared} on {found.workers} workers, or " if found.workers > 1 else ""
+    text += f"{core} on one core."
     if found.untimed:
         text += f" That leaves out {found.untimed} jobs whose sample failed or took too long."
     return text

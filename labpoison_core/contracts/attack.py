@@ -1,13 +1,10 @@
 """What an attack must provide, and what it is given."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
-from typing import ClassVar, Generic, Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 import numpy as np
-from typing_extensions import TypeVar
 
 from labpoison_core.arrays import Ints
 from labpoison_core.contracts.defense import Defense, ProblemSize
@@ -96,11 +93,9 @@ class AttackerView(View):
 
 
 # The defaults are those of node classification; other tasks bring their own types.
-ViewT = TypeVar("ViewT", default=AttackerView)
-PoisonT = TypeVar("PoisonT", default=Flips)
 
 
-class Attack(Method, ABC, Generic[ViewT, PoisonT]):
+class Attack[ViewT = AttackerView, PoisonT = Flips](Method, ABC):
     """A way to spend a budget of flips. A subclass sets `name` and defines `propose`.
 
     Attributes

@@ -5,9 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, runtime_checkable
-
-from typing_extensions import TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 from labpoison_core.methods.method import Method
 
@@ -19,8 +17,6 @@ if TYPE_CHECKING:
     from labpoison_core.data.graph import Graph
 
 # The defaults are those of node classification; other tasks bring their own types.
-ViewT = TypeVar("ViewT", default="DefenderView")
-PredictorT = TypeVar("PredictorT", default="Predictor")
 
 
 @dataclass(frozen=True)
@@ -121,7 +117,7 @@ class Predictions:
         return None if self.scores is None else self.scores[nodes]
 
 
-class Defense(Method, ABC, Generic[ViewT, PredictorT]):
+class Defense[ViewT = DefenderView, PredictorT = Predictor](Method, ABC):
     """Whatever the defender trains. A subclass sets `name` and defines `fit`.
 
     Settings declared with `tuned` form its search space. It may also define the class method

@@ -1,7 +1,5 @@
 """How the defender divides its labels."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from labpoison_core.arrays import Ints

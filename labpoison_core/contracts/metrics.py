@@ -1,7 +1,5 @@
 """The metrics that tuning maximises, attacks aim at and tables show."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -152,7 +150,7 @@ def inverse_frequencies(labels: Ints, num_classes: int) -> Floats:
 
 def class_counts(labels: Ints, predicted: Ints, least: int | None) -> tuple[Ints, Ints, Ints]:
     """Return the arguments of `Metric.of_counts`, for the classes up to at `least` that index."""
-    size = max(labels.max(), predicted.max(), least or 0) + 1
+    size = max(int(labels.max()), int(predicted.max()), least or 0) + 1
     right, called, actual = labels[labels == predicted], predicted[predicted >= 0], labels
     return (
         np.bincount(right, minlength=size),
@@ -193,7 +191,9 @@ def score_folds(
     classes, positive = np.arange(num_classes), metric.positive
     precision, recall, f1, support = np.stack(
         [
-            precision_recall_fscore_support(labels, p, labels=classes, zero_division=0)
+            precision_recall_fscore_support(
+                labels, p, labels=classes, average=None, zero_division=0
+            )
             for p in predictions
         ],
         axis=1,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Streams = Callable[..., "np.random.Generator"]
 
-# Optuna's defaults differ between its versions.
+# Part of the protocol, whatever Optuna's defaults become.
 TPE_OPTIONS: dict[str, Any] = {
     "n_startup_trials": 10,
     "n_ei_candidates": 24,

@@ -1,7 +1,5 @@
 """Turn raw arrays into the parts of a dataset, or say what is wrong with them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,17 +1,15 @@
 """A graph without labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from labpoison_core.arrays import Floats, Ints
 
-Sparse: TypeAlias = "sparse.csr_array[Any]"
+type Sparse = sparse.csr_array[Any]
 """A SciPy sparse matrix in CSR form."""
 
 

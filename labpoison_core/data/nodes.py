@@ -1,7 +1,5 @@
 """A graph with class labels on its nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -97,5 +97,5 @@ def _matrix(path: Path, arrays: NpzFile[Any], stem: str) -> Any:
 def _class_names(arrays: NpzFile[Any]) -> list[str] | None:
     try:
         return [str(name) for name in arrays["class_names"].astype(str)]
-    except (KeyError, ValueError):  # Absent or pickled: the classes go by their numbers.
+    except KeyError, ValueError:  # Absent or pickled: the classes go by their numbers.
         return None

@@ -23,7 +23,7 @@ def citation_graph(
         np.searchsorted(shares.cumsum(), np.arange(nodes) / nodes * shares.sum())
     )
 
-    def draw(per_node: int, topics: Ints, weights: Floats, loyalty: float) -> "sparse.coo_array":
+    def draw(per_node: int, topics: Ints, weights: Floats, loyalty: float) -> sparse.coo_array:
         owners = np.repeat(np.arange(nodes), per_node)
         picks = rng.choice(len(topics), len(owners), p=weights / weights.sum())
         loyal = rng.random(len(owners)) < loyalty

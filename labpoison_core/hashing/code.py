@@ -108,7 +108,7 @@ class _Walk:
         self.parts[self._folder_part] = folder_hash(self.folder)
 
     def _global(self, namespace: dict[str, Any], name: str) -> str:
-        if isinstance(value := namespace[name], type | FunctionType | ModuleType):
+        if isinstance(value := _bound(namespace, name), type | FunctionType | ModuleType):
             return self.refer(value)
         return self._value(namespace, name, value)
 
@@ -149,7 +149,7 @@ class _Walk:
             return self._namespace(namespace, sorted(names))
         if name not in namespace or name.startswith("__"):
             return None
-        value, first = namespace[name], lookups[0] if lookups else ""
+        value, first = _bound(namespace, name), lookups[0] if lookups else ""
         if isinstance(value, ModuleType) and first.isidentifier():
             if origin(value.__name__) == "labpoison":
                 return self._import(namespace, value.__name__, [first])
@@ -169,17 +169,26 @@ class _Walk:
                 __import__(module, fromlist=names)
                 bound = [module] if names else [module, module.partition(".")[0]]
                 return [self._namespace(vars(sys.modules[each]), names) for each in bound]
-        except (Exception, SystemExit):  # It may work only after the function's earlier lines.
+        except Exception, SystemExit:  # It may work only after the function's earlier lines.
             self._add_folder()
             return None
         self.parts |= imported_code(module, tuple(names))
         return [self.refer(f) for f in LOOKUPS if f.__name__ in names]
 
 
+def _bound(namespace: dict[str, Any], name: str) -> Any:
+    """Return a global's value. Python 3.15's ``lazy import`` happens now, as it would on use."""
+    if type(namespace[name]).__name__ == "lazy_import":
+        namespace[name] = namespace[name].resolve()
+    return namespace[name]
+
+
 def _class(kind: type) -> list[object]:
     def counts(name: str, value: object) -> bool:
         if name.startswith("__"):
-            return isinstance(value, FunctionType | staticmethod | classmethod)
+            return name != "__annotate_func__" and isinstance(
+                value, FunctionType | staticmethod | classmethod
+            )
         is_compiled = name in _COMPILED and _module_of(value) != kind.__module__
         return not (
             is_compiled
@@ -209,8 +218,7 @@ def _instructions(code: CodeType) -> tuple[tuple[str, Any], ...]:
     found: list[tuple[str, Any]] = [("signature", [code.co_varnames, code.co_argcount])]
     found.append(("handlers", code.co_exceptiontable))
     for each in dis.get_instructions(code):
-        is_constant = each.opcode in dis.hasconst
-        argument = code.co_consts[each.arg or 0] if is_constant else each.argval
+        argument = each.argrepr if each.opname == "BINARY_OP" else each.argval
         if isinstance(argument, CodeType):
             found += _instructions(argument)
         elif each.opname != "EXTENDED_ARG":
@@ -221,10 +229,10 @@ def _instructions(code: CodeType) -> tuple[tuple[str, Any], ...]:
 def _lookups_after(instructions: Sequence[tuple[str, Any]], index: int) -> list[str]:
     """Return the attributes read from the value loaded at `index`; ``["key"]`` is ``[key``."""
     found: list[str] = []
-    for (operation, name), (following, _) in pairwise(instructions[index + 1 : index + 10]):
-        if operation == "LOAD_CONST" and following == "BINARY_SUBSCR" and isinstance(name, str):
+    for (operation, name), following in pairwise(instructions[index + 1 : index + 10]):
+        if operation == "LOAD_CONST" and following == ("BINARY_OP", "[]") and type(name) is str:
             return [*found, f"[{name}"]
-        if operation not in ("LOAD_ATTR", "LOAD_METHOD"):
+        if operation != "LOAD_ATTR":
             break
         found.append(name)
     return found

@@ -69,7 +69,7 @@ def _location(package: str) -> Path | None:
     """Return the file or folder of a top-level module, without importing it."""
     try:
         spec = importlib.util.find_spec(package)
-    except (ImportError, ValueError):  # A script, or a module that was made by hand.
+    except ImportError, ValueError:  # A script, or a module that was made by hand.
         return None
     if spec and spec.submodule_search_locations:
         return Path(next(iter(spec.submodule_search_locations)))

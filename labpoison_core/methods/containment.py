@@ -3,10 +3,14 @@
 import ctypes
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from labpoison_core.errors import LabpoisonError
+
+# Importing PyG gives it, in every worker, and no user can act on it.
+warnings.filterwarnings("ignore", "`torch.jit.script` is", FutureWarning, "torch.jit")
 
 
 @contextmanager

@@ -88,7 +88,7 @@ class Method(Settings):
                 changes[field.name] = map_items(partial(_chosen, own, paths), value)
         return replace(self, **changes) if changes else self
 
-    def nested_methods(self) -> Iterator["Method"]:
+    def nested_methods(self) -> Iterator[Method]:
         """Yield this method and all those among its settings, at any depth."""
         yield self
         for value in _items([getattr(self, field.name) for field in fields(self)]):
@@ -101,7 +101,7 @@ class Method(Settings):
     def _can_be_tuned(self) -> bool:
         return True
 
-    def _followed_by(self, method: Any) -> "Method":
+    def _followed_by(self, method: Any) -> Method:
         """Return the method that ``self+method`` stands for."""
         raise LabpoisonError(f"'{self.label}' is not a filter, so no '+' can follow it.")
 

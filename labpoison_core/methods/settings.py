@@ -1,8 +1,8 @@
 """Settings: frozen dataclasses that need no decorator, and that check their values."""
 
 import copy
-import inspect
 import json
+from annotationlib import Format, get_annotations
 from collections.abc import Sequence
 from dataclasses import (
     KW_ONLY,
@@ -17,10 +17,18 @@ from dataclasses import (
 )
 from functools import cache
 from types import MemberDescriptorType, NoneType, UnionType
-from typing import Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    TypeAliasType,
+    dataclass_transform,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import msgspec
-from typing_extensions import dataclass_transform
 
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.methods.syntax import items_of
@@ -155,6 +163,11 @@ class Settings:
             raise LabpoisonError(f"Bad {key}={value}{owner}: {error}.") from None
 
 
+def _annotations(cls: type) -> dict[str, Any]:
+    """Return the class's own annotations, even if one names something that is not defined yet."""
+    return get_annotations(cls, format=Format.FORWARDREF)
+
+
 def _refuse_constructors(cls: type) -> None:
     """What a constructor stores would be missing from rows, keys and the search space."""
     for base in cls.__mro__[:-1]:
@@ -172,7 +185,7 @@ def _refuse_constructors(cls: type) -> None:
 
 def _annotate_assignments(cls: type) -> None:
     """Make a setting of each new default, `tuned` value and method that has no annotation."""
-    annotations = dict(inspect.get_annotations(cls))
+    annotations = dict(_annotations(cls))
     parents = [base for base in cls.__mro__[:0:-1] if is_dataclass(base)]
     inherited = {each.name: each for base in parents for each in fields(base)}
     declared = {key for base in parents for key in base.__dataclass_fields__}  # ClassVars too.
@@ -215,7 +228,7 @@ def _make_dataclass(cls: Any) -> None:
     for key in ("__init__", "__eq__", "__hash__", "__repr__"):  # Not a decorated parent's.
         if key not in vars(cls):
             setattr(cls, key, vars(Settings)[key])
-    for key, annotation in inspect.get_annotations(cls).items():
+    for key, annotation in _annotations(cls).items():
         if key in _RESERVED or "InitVar" in str(annotation):
             problem = "is a name that labpoison uses" if key in _RESERVED else "is an InitVar"
             raise LabpoisonError(f"'{key}' {problem}, and cannot be a setting of {cls.__name__}.")
@@ -224,7 +237,7 @@ def _make_dataclass(cls: Any) -> None:
 def annotation_of(cls: type, key: str) -> Any:
     """Return the annotation of a setting."""
     for base in cls.__mro__:
-        if inspect.get_annotations(base).get(key, _Inherited) is not _Inherited:
+        if _annotations(base).get(key, _Inherited) is not _Inherited:
             try:
                 return _type_hints(base)[key]
             except NameError as error:
@@ -241,7 +254,9 @@ def _type_hints(cls: type) -> dict[str, Any]:
 
 
 def _convert(value: Any, annotation: Any) -> Any:
-    is_union = get_origin(annotation) in (Union, UnionType)
+    if isinstance(annotation, TypeAliasType):
+        return _convert(value, annotation.__value__)
+    is_union = isinstance(annotation, UnionType)
     options = get_args(annotation) if is_union else (annotation,)
     if NoneType in options and (value is None or (isinstance(value, str) and value == "None")):
         return None

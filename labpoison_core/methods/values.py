@@ -1,19 +1,18 @@
 """The values of settings: checked types, search spaces, comparison and text."""
 
 import copyreg
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import MISSING, Field, dataclass
 from functools import partial
 from inspect import isfunction
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 import msgspec
 
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.hashing.keys import version_of
 from labpoison_core.methods.syntax import wrapped
-
-T = TypeVar("T")
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 """The annotation of a setting that is a whole number of at least 1."""
@@ -29,7 +28,8 @@ Probability = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 # A class from a script or a notebook reaches the workers as a pickle, with its fields.
 copyreg.pickle(msgspec.Meta, lambda meta: (partial(msgspec.Meta, **dict(meta.__rich_repr__())), ()))
-copyreg.pickle(type(MISSING), lambda missing: "MISSING")
+if sys.version_info < (3, 15):
+    copyreg.pickle(type(MISSING), lambda missing: "MISSING")
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Choice:
         return "|".join(map(spell, self.among))
 
 
-def tuned(default: T, *, among: Sequence[T]) -> T:
+def tuned[T](default: T, *, among: Sequence[T]) -> T:
     """Declare a setting that tuning chooses. Inside ``fit`` it holds one plain value.
 
     A user who gives the setting a plain value takes it out of the search.
@@ -82,7 +82,7 @@ def default_of(setting: Field[Any]) -> Any:
 def is_same(first: Any, second: Any) -> bool:
     """Compare two values. Arrays, tables and models are compared by their content."""
     if type(first) in (list, tuple) and type(second) is type(first):
-        return len(first) == len(second) and all(map(is_same, first, second))
+        return len(first) == len(second) and all(map(is_same, first, second, strict=True))
     if first is second or not (_holds_data(first) or _holds_data(second)):
         return first is second or bool(first == second)
     return type(first) is type(second) and version_of(first).hash == version_of(second).hash

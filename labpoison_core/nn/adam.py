@@ -44,7 +44,6 @@ class Adam:
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         for parameter in self.parameters:  # The kernel reads all its tensors in one order.
             parameter.data = parameter.data.contiguous()
-        self.values = [parameter.detach() for parameter in self.parameters]
         self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.steps = torch.zeros(len(self.parameters), device=self.parameters[0].device)
@@ -54,10 +53,11 @@ class Adam:
         """Take one step down the gradient of `loss`. A parameter that it does not use stays."""
         self.step(torch.autograd.grad(loss, self.parameters, allow_unused=True))
 
+    @torch.no_grad()
     def step(self, found: Sequence[Tensor | None]) -> None:
         """Take one step, given a gradient or None for each of `parameters`."""
         gradients = [gradient.contiguous() for gradient in found if gradient is not None]
-        state = [self.values, self.means, self.squares, self.each_steps]
+        state = [self.parameters, self.means, self.squares, self.each_steps]
         if len(gradients) < len(found):
             state = [list(compress(x, [each is not None for each in found])) for x in state]
         values, means, squares, steps = state
@@ -65,9 +65,6 @@ class Adam:
         if _fused_adam is None:
             adam(values, gradients, means, squares, [], steps, fused=True, **rates, **_DEFAULTS)
             return
-        self.steps += (
-            self.ones
-            if len(steps) == len(found)
-            else self.ones.new_tensor([x is not None for x in found])
-        )
+        is_used = [each is not None for each in found]
+        self.steps += self.ones if all(is_used) else self.ones.new_tensor(is_used)
         _fused_adam(values, gradients, means, squares, [], steps, **rates, **_DEFAULTS)

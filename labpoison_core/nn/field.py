@@ -1,7 +1,5 @@
 """The part of a graph that some nodes' outputs depend on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 

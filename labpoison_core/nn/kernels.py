@@ -15,7 +15,7 @@ def compiled(function: Callable[..., None]) -> Callable[..., None]:
     jitted = njit(function, error_model="numpy", fastmath={"reassoc", "contract"})
     with suppress(RuntimeError):  # No folder can be written to.
         jitted.enable_caching()
-    return jitted  # type: ignore[no-any-return]
+    return jitted
 
 
 @compiled

@@ -94,7 +94,7 @@ class Dropout(nn.Module):
         if not self.training or not self.probability:
             return x
         if has_torch_function_unary(x):  # Lets a trace see the layer.
-            return handle_torch_function(Dropout.forward, [x], self, x)  # type: ignore[no-any-return]
+            return handle_torch_function(Dropout.forward, [x], self, x)
         if not x.is_cpu:
             return nn.functional.dropout(x, self.probability)
         kept = (self.draw(x.numel()) >= self.threshold).view(np.uint8).astype(np.float32)

@@ -92,7 +92,7 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
         A row of `targets` sums to its weight, usually 1, or to 0 for a node that is to be left out.
     """
     if has_torch_function_unary(logits):  # Lets a trace see the loss.
-        return handle_torch_function(cross_entropy, [logits], logits, targets)  # type: ignore[no-any-return]
+        return handle_torch_function(cross_entropy, [logits], logits, targets)
     return (logits.log_softmax(1) * (targets / -targets.sum())).sum()
 
 

@@ -1,7 +1,5 @@
 """The operations of a traced step, each with its gradient, on arrays and without autograd."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -154,7 +152,7 @@ class WeightedSum(Elementwise):
         self.factors = [factor for factor, _ in terms]
 
     def forward(self) -> None:
-        first, *rest = map(_scaled, self.factors, (each.array for each in self.inputs))
+        first, *rest = map(_scaled, self.factors, (each.array for each in self.inputs), strict=True)
         self.array = sum(rest, first)
 
     def backward(self, gradient: Floats) -> Sequence[Floats]:

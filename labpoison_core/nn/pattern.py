@@ -1,7 +1,5 @@
 """Sparse products whose entries are learnt, differentiable any number of times."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -52,7 +50,7 @@ class Pattern:
     def within(
         cls, matrix: Sparse, rows: Ints, columns: Ints | None, device: str
     ) -> tuple[Pattern, Tensor]:
-        """Return the pattern of some `rows` and `columns`, and its entries' positions in `matrix`."""
+        """Return the pattern of some `rows` and `columns`, and its positions in `matrix`."""
         numbers = np.arange(1, matrix.nnz + 1)
         block = sparse.csr_array((numbers, matrix.indices, matrix.indptr), matrix.shape)[rows]
         block = block if columns is None else block[:, columns]

@@ -1,7 +1,5 @@
 """Products of a constant sparse matrix and a dense one, differentiable any number of times."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +56,7 @@ class SparseMatrix:
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         if has_torch_function_unary(dense):  # Lets a trace see the product.
-            return handle_torch_function(SparseMatrix.__matmul__, [dense], self, dense)  # type: ignore[no-any-return]
+            return handle_torch_function(SparseMatrix.__matmul__, [dense], self, dense)
         if torch._C._functorch.is_batchedtensor(dense):
             return _StackedProduct.apply(self, dense)
         if dense.requires_grad and torch.is_grad_enabled():

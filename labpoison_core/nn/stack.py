@@ -22,7 +22,11 @@ class _Caller(nn.Module):
 
 
 def call_with(
-    model: Model, state: dict[str, Tensor], use: Callable[..., Any], *arguments: Any
+    model: Model,
+    state: dict[str, Tensor],
+    use: Callable[..., Any],
+    *arguments: Any,
+    tie_weights: bool = True,
 ) -> Any:
     """Return ``use(model, *arguments)``, computed with other weights than the model's own.
 
@@ -32,9 +36,11 @@ def call_with(
         A model, and any function of it.
     state
         The tensors to use as its parameters and buffers, by name.
+    tie_weights
+        Turn it off, which is quicker, if `state` has every name of each shared tensor.
     """
     prefixed = {f"model.{name}": tensor for name, tensor in state.items()}
-    return functional_call(_Caller(model), prefixed, (use, *arguments))
+    return functional_call(_Caller(model), prefixed, (use, *arguments), tie_weights=tie_weights)
 
 
 class ModelStack:

@@ -1,7 +1,5 @@
 """Record a model's training step once, and replay it without autograd."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -60,7 +58,8 @@ class _Tracer(TorchFunctionMode):
             return keep(operations.Drop(args[0], of(args[1])))
         if func is cross_entropy and args[1] not in self.values:
             return keep(operations.CrossEntropy(of(args[0]), of(args[1]).array))
-        match func.__name__.strip("_"), *args:
+        call: tuple[Any, ...] = (func.__name__.strip("_"), *args)
+        match call:
             case "matmul", Tensor(ndim=2) as left, Tensor(ndim=2) as right:
                 return keep(operations.DenseProduct(of(left), of(right)))
             case "addmm", Tensor(ndim=1) as bias, left, right:
@@ -128,6 +127,7 @@ class TracedSteps:
                     needed[value] = needed.get(value, False) | own
         return order
 
+    @np.errstate(all="ignore")  # The trainer notices a model that diverges.
     def train(self, epoch: int) -> None:
         _run(self.training)
         gradients = {self.end: self._last_gradient(epoch)}
@@ -147,6 +147,7 @@ class TracedSteps:
         loss = own_loss_of(self.model.own_loss, logits, self.targets, epoch)
         return torch.autograd.grad(loss, logits)[0].contiguous().numpy()
 
+    @np.errstate(all="ignore")
     def logits(self) -> Floats:
         _run(self.evaluation)
         return self.output.array

@@ -125,7 +125,7 @@ class RunFolder:
                 return dict(stored)
         except FileNotFoundError:
             return {}
-        except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        except ValueError, EOFError, zipfile.BadZipFile, zlib.error:
             log.warning("%s is damaged, and counts as missing.", path)
             return {}
 
@@ -168,7 +168,7 @@ def _check_format(marker: Path) -> None:
     try:
         about = json.loads(marker.read_bytes())
         tool, found = about["tool"], about["format"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         tool = found = None
     if tool != "labpoison":
         raise LabpoisonError(f"{marker} is damaged or another program's. Give a new folder.")

@@ -7,7 +7,7 @@ import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.methods.containment import contained
@@ -17,14 +17,13 @@ if TYPE_CHECKING:
 
     from labpoison_core.data.dataset import Dataset
 
-DatasetT = TypeVar("DatasetT", bound="Dataset")
 
 _alone = threading.RLock()  # Torch has one random state for all the threads of a process.
 _copies: dict[int, tuple[Any, Any, int]] = {}  # The latest dataset, its copy and their checksum.
 
 
 @contextmanager
-def isolated(
+def isolated[DatasetT: Dataset](
     dataset: DatasetT, rng: Generator, device: str = "cpu", arrays: Iterable[Any] = ()
 ) -> Iterator[DatasetT]:
     """Run methods as a job does: on one thread, seeded, and on a copy of the data.

@@ -1,7 +1,6 @@
 """Compute jobs in an order that respects their needs, knowing nothing of what is in them."""
 
 import heapq
-import time
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from graphlib import TopologicalSorter
@@ -47,12 +46,12 @@ class Runner:
         self.pending[job.key] = job
 
     def run(
-        self, processes: int | None, scheduler: str | None = None, seconds: float | None = None
-    ) -> Generator[str, None, None]:
+        self, processes: int | None, scheduler: str | None = None, patience: float | None = None
+    ) -> Generator[str]:
         """Compute the pending jobs, and yield the key of each once its result is stored.
 
         They run on Dask if there is a `scheduler`, and else on `processes` workers or as many as
-        fit. After `seconds`, the rest are given up.
+        fit. If none finishes within `patience` seconds, the rest are given up.
         """
         if not (jobs := list(self.pending.values())):
             return
@@ -69,8 +68,7 @@ class Runner:
         else:
             environments = worker_environments(jobs, processes)
             at_once = len(environments)
-            pool = workers(environments if at_once > 1 or seconds else [], datasets)
-        deadline = seconds and time.monotonic() + seconds
+            pool = workers(environments if at_once > 1 or patience else [], datasets)
         ready: list[int] = []
         running: dict[Future[Result], int] = {}
         with pool as submit:
@@ -82,7 +80,7 @@ class Runner:
                     index = heapq.heappop(ready)
                     needs = {name: self.results[n.key] for name, n in jobs[index].needs.items()}
                     running[_failure_of(needs.values()) or submit(jobs[index], needs)] = index
-                done = wait(running, deadline and deadline - time.monotonic(), FIRST_COMPLETED).done
+                done = wait(running, patience, FIRST_COMPLETED).done
                 if not done:
                     return
                 for future in done:

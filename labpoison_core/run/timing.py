@@ -1,16 +1,21 @@
 """Estimate how long jobs take, from finished ones and from small samples."""
 
 import math
+import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Any
 
+from labpoison_core.data.dataset import Dataset
 from labpoison_core.hashing.keys import digest
-from labpoison_core.run.jobs import Job
+from labpoison_core.run.jobs import Job, Result
 from labpoison_core.run.runner import Runner
 
-SAMPLE_SECONDS = 30.0
-SAMPLE_REPEATS = 2
+SAMPLE_SECONDS = 8.0  # What the second, warm call of a sample should take at most.
+SAMPLE_REPEATS = 4
+PATIENCE = 120.0  # Sampling ends when no sample has finished for this many seconds.
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Estimate:
         How many of them could not be timed, because their sample failed or took too long.
     core_seconds
         A rough time on one core for the others.
+    workers
+        How many workers would share that time.
     """
 
     cells: int
@@ -34,6 +41,7 @@ class Estimate:
     jobs: int
     untimed: int
     core_seconds: float
+    workers: int
 
 
 def time_left(jobs: list[Job], runner: Runner, processes: int | None) -> tuple[float, int]:
@@ -46,10 +54,10 @@ def time_left(jobs: list[Job], runner: Runner, processes: int | None) -> tuple[f
         waiting[_kind(job)].append(job)
     samples = {kind: _sample(alike) for kind, alike in waiting.items() if kind not in paces}
     trial = Runner(samples.values())
-    list(trial.run(processes, seconds=SAMPLE_SECONDS))
+    list(trial.run(processes, patience=PATIENCE))
     for kind, job in samples.items():
         if (result := trial.results.get(job.key)) and not result.error:
-            paces[kind].append(result.seconds / _repeats(job))
+            paces[kind].append(result.values["pace"])
     seconds = sum(fmean(paces[kind]) * sum(map(_repeats, waiting[kind])) for kind in paces)
     return seconds, sum(len(alike) for kind, alike in waiting.items() if kind not in paces)
 
@@ -65,5 +73,22 @@ def _repeats(job: Job) -> int:
 
 def _sample(alike: list[Job]) -> Job:
     job = min(alike, key=lambda job: len(job.needs))
-    fewer = {name: min(job.arguments[name], SAMPLE_REPEATS) for name in job.repeats}
-    return replace(job, arguments={**job.arguments, **fewer})
+    arguments = {**job.arguments, "timed": job.function, "repeated": job.repeats}
+    return replace(job, function=_pace, arguments=arguments)
+
+
+def _pace(
+    dataset: Dataset, timed: Callable[..., Result], repeated: tuple[str, ...], **arguments: Any
+) -> Result:
+    """Time one repeat of a job. The first call pays for imports, so a quick one is made again."""
+
+    def seconds(count: int) -> float:
+        counts = dict.fromkeys(repeated, 1)
+        counts |= {name: min(count, arguments[name]) for name in repeated[:1]}
+        start = time.perf_counter()
+        timed(dataset, **arguments | counts)
+        return (time.perf_counter() - start) / math.prod(counts.values())
+
+    first = seconds(1)
+    count = min(SAMPLE_REPEATS, round(SAMPLE_SECONDS / first))
+    return Result({"pace": seconds(count) if count else first})

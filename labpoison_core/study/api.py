@@ -7,11 +7,12 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from labpoison_core.contracts.attack import Attack
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.methods.containment import contained
+from labpoison_core.run.capacity import worker_environments
 from labpoison_core.run.folder import MARKER, RunFolder, new_run_path
 from labpoison_core.run.runner import Runner
 from labpoison_core.run.timing import Estimate, time_left
@@ -24,11 +25,10 @@ from labpoison_core.study.results import Row
 
 log = logging.getLogger("labpoison")
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def _takes_options_of(study: Callable[P, Study]) -> Callable[[Callable[..., R]], Callable[P, R]]:
+def _takes_options_of[**P, R](
+    study: Callable[P, Study],
+) -> Callable[[Callable[..., R]], Callable[P, R]]:
     """Give a function the parameters of `Study`, for type checkers, editors and ``help``."""
 
     def decorate(function: Any) -> Callable[P, R]:
@@ -88,8 +88,8 @@ def evaluate(dataset: object = None, **options: Any) -> Report:
 def estimate(dataset: object = None, **options: Any) -> Estimate:
     """Count the jobs that `evaluate` would compute, and estimate their time. Nothing is written.
 
-    A kind of job that the run folder has not seen is timed on a small sample, within half a
-    minute in all.
+    A kind of job that the run folder has not seen is timed on a small sample: one fit, and a few
+    more if they take seconds.
 
     Parameters
     ----------
@@ -102,7 +102,9 @@ def estimate(dataset: object = None, **options: Any) -> Estimate:
     runner = Runner(jobs, RunFolder(path) if path and (path / MARKER).exists() else None)
     seconds, untimed = time_left(jobs, runner, study.jobs)
     finished = sum(all(job.key in runner.results for job in cell.jobs) for cell in cells)
-    return Estimate(len(cells), finished, len(runner.pending), untimed, seconds)
+    pending = list(runner.pending.values())
+    workers = len(worker_environments(pending, study.jobs)) if pending else 1
+    return Estimate(len(cells), finished, len(pending), untimed, seconds, workers)
 
 
 def poison(

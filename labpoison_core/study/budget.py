@@ -27,7 +27,7 @@ class Budget:
     amount: Fraction | int
 
     @classmethod
-    def share(cls, value: str | float) -> "Budget":
+    def share(cls, value: str | float) -> Budget:
         """Return the budget for a `value` such as ``"10%"`` or ``0.1``, in exact arithmetic."""
         text = str(value).strip()
         if not re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-\d{1,2})?\s*%?|\d+/[1-9]\d*", text):
@@ -44,7 +44,7 @@ class Budget:
         return cls(share)
 
     @classmethod
-    def count(cls, flips: object) -> "Budget":
+    def count(cls, flips: object) -> Budget:
         """Return the budget for a number of `flips`."""
         if not isinstance(flips, Integral) or int(flips) < 0:
             raise BudgetError(f"The number of flips must be a whole number from 0, not {flips}.")

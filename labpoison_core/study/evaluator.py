@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from labpoison_core.contracts.attack import Attack
 from labpoison_core.contracts.defense import Defense, ProblemSize
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from labpoison_core.study.protocol import Protocol
 
 log = logging.getLogger("labpoison")
-
-DatasetT = TypeVar("DatasetT", bound=Dataset)
 
 
 class PoisonedData(typing.Protocol):
@@ -94,7 +92,7 @@ class Cell:
         return digest([fields, protocol, [job.key for job in self.jobs]])
 
 
-class Evaluator(Method, ABC, Generic[DatasetT]):
+class Evaluator[DatasetT: Dataset](Method, ABC):
     """An evaluation protocol for one kind of dataset. It says which jobs make a poison and a score.
 
     Every method takes the ``dataset``, the study's `Protocol`, and the number of a ``split``.

@@ -101,7 +101,7 @@ def text_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> list[st
     """Return the headings and then each of the `rows` as a line, with the columns aligned."""
     grid = [[re.sub(r"[\x00-\x1f\x7f]", " ", cell) for cell in row] for row in (columns, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
-    return ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in grid]
+    return ["  ".join(map(set_cell_size, row, widths, strict=True)).rstrip() for row in grid]
 
 
 def html_table(above: Sequence[str], columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

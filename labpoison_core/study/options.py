@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,9 +20,8 @@ from labpoison_core.study.budget import Budget
 from labpoison_core.study.evaluator import Evaluator
 from labpoison_core.study.protocol import PITFALLS, QUICK, Protocol
 
-T = TypeVar("T")
-Several: TypeAlias = T | Sequence[T] | None
-AnyPath: TypeAlias = str | PathLike[str]
+type Several[T] = T | Sequence[T] | None
+type AnyPath = str | PathLike[str]
 
 DEFAULT_BUDGET = "10%"
 _METHOD = "NAME[:key=value,...]"
@@ -134,7 +133,7 @@ class Study(RunOptions, ReadOptions, Protocol):
         metavar="FILE.py",
         help="Run this Python file and register the methods that it defines.",
     )
-    config: "AnyPath | Several[Study]" = option(
+    config: AnyPath | Several[Study] = option(
         default=None,
         raw=True,
         metavar="FILE.toml",
@@ -242,6 +241,6 @@ def several(value: object) -> list[Any]:
     return [] if value is None else [value]
 
 
-def _distinct(items: Iterable[T]) -> list[T]:
+def _distinct[T](items: Iterable[T]) -> list[T]:
     items = list(items)
     return [item for index, item in enumerate(items) if item not in items[:index]]

@@ -120,7 +120,7 @@ class Row(Condition):
         """Equal for the rows that are averaged together."""
         return repr([_condition(self), sorted(self.protocol.items())])
 
-    def without_attack(self) -> "Row":
+    def without_attack(self) -> Row:
         """Return the clean baseline's row, from what this row records of it."""
         if self.attack == "none":
             return self
@@ -131,7 +131,7 @@ class Row(Condition):
         return replace(self, attack="none", accuracy=self.clean_accuracy, jobs=jobs, **nothing)
 
     @classmethod
-    def of(cls, cell: Cell, results: Mapping[str, Result]) -> "Row":
+    def of(cls, cell: Cell, results: Mapping[str, Result]) -> Row:
         """Return the row of a `cell`, given the `results` of its jobs by key."""
         poison = results[cell.poison.key] if cell.poison else Result({"flips": 0})
         fit, clean = results[cell.fit.key], results[cell.clean.key]
@@ -202,7 +202,7 @@ class Summary(Condition):
     metric_intervals: dict[str, tuple[float, float] | None]
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "Summary":
+    def of(cls, rows: list[Row]) -> Summary:
         """Return the summary of `rows`, which are the splits of one condition."""
         done: list[Any] = [row for row in rows if row.status == "ok"]
         poisoned, clean = [row.accuracy for row in done], [row.clean_accuracy for row in done]

@@ -46,7 +46,7 @@ LABELS_PER_CLASS = 5  # In each partition of the certified vote, approximately.
 
 def surrogate_rank(dataset: NodeDataset) -> int | None:
     """Return the `rank` for the linear surrogate: a limit only if the data is large."""
-    return 256 if min(dataset.num_features, (dataset.labels >= 0).sum()) > 1000 else None
+    return 256 if min(dataset.num_features, int((dataset.labels >= 0).sum())) > 1000 else None
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class BinaryProblem:
     test_signs: Tensor
 
     @classmethod
-    def of(cls, view: AttackerView, pair: Pair) -> "BinaryProblem":
+    def of(cls, view: AttackerView, pair: Pair) -> BinaryProblem:
         def as_signs(labels: Ints) -> Tensor:
             return torch.tensor(np.where(labels == pair.classes[0], 1, -1)[:, None]).float()
 

@@ -80,5 +80,7 @@ def _walks(graph: Graph, rng: np.random.Generator) -> Ints:
     options = np.diff(steps.indptr)
     walks = [np.arange(graph.num_nodes)]
     while len(walks) < WALK_LENGTH:
-        walks.append(steps.indices[steps.indptr[walks[-1]] + rng.integers(options[walks[-1]])])
+        walks.append(
+            steps.indices[steps.indptr[walks[-1]] + rng.integers(options[walks[-1]])].astype(int)
+        )
     return np.stack(walks, axis=1)

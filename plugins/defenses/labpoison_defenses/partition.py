@@ -1,7 +1,5 @@
 """Vote over models that each see a part of the labels (Levine and Feizi 2021)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

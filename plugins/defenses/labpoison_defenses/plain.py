@@ -207,8 +207,10 @@ class ModuleDefense(HiddenLayerDefense):
     def build(self, view: DefenderView) -> Model:
         """Wrap a new `module` for the trainer. Subclasses need not override this."""
         from labpoison_defenses.modules.checking import safe_shortcuts
+        from labpoison_defenses.modules.pyg_fix import fix_pyg
         from labpoison_defenses.modules.wrapper import WrappedModule
 
+        fix_pyg()
         module = self.module(view.graph.num_features, view.num_classes)
         if callable(getattr(module, "loss", None)) and type(self).loss is ModuleDefense.loss:
             _warn_of_unused_loss(type(module).__name__, type(self).__name__)

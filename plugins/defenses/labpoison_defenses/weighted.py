@@ -1,7 +1,5 @@
 """A propagation matrix whose edge weights change from step to step."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -15,6 +15,7 @@ from labpoison_formats.table import NUMBER, Column, Table, first_row, null_where
 MOSTLY = 0.9  # The share of a column's cells that decides what kind of column it is.
 _NUMERIC_GAPS = [*GAPS, "na", "nat", "none", "-", "."]
 _GROUPED = r"^[+-]?\d{1,3}([., '\x{a0}\x{202f}]\d{3})+([.,]\d+)?$"
+_OTHER_NEGATIVE = r"^(\x{2212}[\d.,]+|[\d.,]+-|\([\d.]+\))$"
 _THOUSANDS_OR_DECIMALS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _DATE = r"^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ]\pL{3,}[- ]\d+|\pL{3,} \d\d?, \d{4})([ T].*)?$"
 _SECONDS_A_DAY = 86_400
@@ -77,7 +78,8 @@ def numbers(table: Table, name: str) -> Floats | None:
 def _spelled_plainly(table: Table, name: str, column: Column) -> Any:
     is_number = pc.match_substring_regex(column, NUMBER)
     if pc.any(odd := pc.invert(is_number)).as_py():
-        numeric = pc.or_(is_number, pc.match_substring_regex(column, f"{_GROUPED}|(?i)^[+-]?inf$"))
+        spellings = f"{_GROUPED}|{_OTHER_NEGATIVE}|(?i)^[+-]?inf$"
+        numeric = pc.or_(is_number, pc.match_substring_regex(column, spellings))
         if pc.mean(numeric).as_py() < MOSTLY:
             return None
         advice = "is not a plain number, unlike the rest. Write it like 1234.5, or leave it out."

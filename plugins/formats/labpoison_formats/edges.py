@@ -1,7 +1,5 @@
 """Tables of edges."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,7 +62,7 @@ def read_edges(tables: Sequence[Table], reading: ReadOptions, record: Record) ->
 def _read(table: Table, reading: ReadOptions, record: Record) -> tuple[Column, Column, Any]:
     weight = table.assign(reading.weight_column, "weight") if reading.weight_column else None
     ends = reading.edge_columns or _ends(table)
-    source, target = map(table.assign, ends, ("source", "target"))
+    source, target = map(table.assign, ends, ("source", "target"), strict=True)
     if not weight and not reading.unweighted:
         weight = table.first_of(WEIGHTS) if table.is_named else _unnamed_weight(table)
     if weight:

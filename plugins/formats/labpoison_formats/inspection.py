@@ -137,7 +137,7 @@ def inspect(dataset: object = None, *, save: bool = False, **options: Any) -> In
     )
 
 
-def _of_nodes(data: "labpoison_core.NodeDataset") -> Inspection:
+def _of_nodes(data: labpoison_core.NodeDataset) -> Inspection:
     graph, split = data.graph, None
     if data.roles is not None:
         roles = np.atleast_2d(data.roles)[0, data.labels >= 0]

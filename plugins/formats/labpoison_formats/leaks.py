@@ -27,7 +27,7 @@ def copies_label(codes: Ints, labels: Ints) -> bool:
     filled = codes >= 0
     if _predicts(codes + 1, labels):
         return True
-    return not filled.all() and (
+    return not filled.all() and bool(
         _predicts(filled.astype(int), labels)
         or (filled.sum() >= MIN_FILLED and _predicts(codes[filled], labels[filled]))
     )

@@ -64,7 +64,7 @@ def are_vectors(items: Column, lengths: Ints) -> bool | None:
     """
     if not pa.types.is_integer(items.type):
         return not (pa.types.is_string(items.type) or pa.types.is_large_string(items.type))
-    if not np.isin(lengths, (0, lengths.max())).all():
+    if not np.isin(lengths, (0, int(lengths.max()))).all():
         return False
     rows = np.sort(np.asarray(items).reshape(-1, lengths.max()))
     return True if rows.min() < 0 or (np.diff(rows) == 0).any() else None

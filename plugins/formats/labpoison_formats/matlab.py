@@ -25,9 +25,10 @@ def read_mat(path: Path, reading: ReadOptions) -> NodeDataset:
     reading.allow("label_column feature_column ignore_column", "a MATLAB file")
     check_size(path, MAX_BYTES)
     try:
-        arrays = {key: x for key, x in io.loadmat(path).items() if not key.startswith("__")}
+        stored = io.loadmat(path, spmatrix=False)
     except Exception as error:  # SciPy reports damage, and version 7.3, in several ways.
         raise DataError(f"Cannot read {path} ({describe(error)}). Save it with -v7.") from None
+    arrays = {key: x for key, x in stored.items() if not key.startswith("__")}
     declared = [*reading.feature_column, *filter(None, [reading.label_column])]
     if name := min({*declared, *reading.ignore_column} - arrays.keys(), default=None):
         raise DataError(f"{path} has no variable '{name}'. {suggest(name, arrays)}")

@@ -4,13 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
 
 from labpoison_core.data import ColumnRole, Dataset
 from labpoison_formats.names import ROW_NUMBERS
 from labpoison_formats.table import Table
-
-DatasetT = TypeVar("DatasetT", bound=Dataset)
 
 NAMED = 6  # Columns that one remark lists.
 
@@ -32,7 +29,9 @@ class Record:
     def warn(self, what: str, *names: str) -> None:
         self.warnings[what] += names
 
-    def attached_to(self, dataset: DatasetT, tables: Sequence[Table]) -> DatasetT:
+    def attached_to[DatasetT: Dataset](
+        self, dataset: DatasetT, tables: Sequence[Table]
+    ) -> DatasetT:
         """Return the dataset with the remarks, and with the role of each column of the `tables`."""
         for path, unread in self.sheets.items():
             if unread:

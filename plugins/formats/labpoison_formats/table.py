@@ -1,10 +1,8 @@
 """A table whose cells are as they were written, and the role of each of its columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -15,7 +13,7 @@ from labpoison_core import DataError
 from labpoison_core.errors import suggest
 from labpoison_formats.names import ROW_NUMBERS, plain
 
-Column: TypeAlias = Any  # An Arrow array.
+type Column = Any  # An Arrow array.
 
 NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 SHOWN = 12  # Columns that a message lists.

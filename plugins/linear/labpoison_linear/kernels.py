@@ -19,7 +19,7 @@ MANY_LABELS = 1000  # With more labels, it is faster to propagate the features o
 class Kernel:
     """The columns K[:, L] of a kernel for labelled nodes L, and K[L, L]'s nonzero eigenpairs."""
 
-    columns: "LinearOperator[Any]"
+    columns: LinearOperator[Any]
     values: Floats
     vectors: Floats
 

@@ -29,7 +29,7 @@ class Ridge:
     strength: float
 
     @classmethod
-    def cross_validated(cls, kernel: Kernel, one_hot: Floats) -> "Ridge":
+    def cross_validated(cls, kernel: Kernel, one_hot: Floats) -> Ridge:
         """Choose the strength by leave-one-out accuracy; ties go to the larger strength."""
         labels = one_hot.argmax(1)
         candidates = (cls(kernel, strength) for strength in STRENGTHS)

@@ -1,15 +1,15 @@
 """Train the victim so that the result can be differentiated with respect to the labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.func import functional_call
 
 from labpoison_core import Field, Model
 from labpoison_core.nn import call_with
-
-BETAS, EPSILON = (0.9, 0.999), 1e-8
+from labpoison_meta.adam import adam_step
 
 
 def _loss(model: Model, field: Field, labels: Tensor, epoch: int) -> Tensor:
@@ -30,34 +30,31 @@ class Unrolled:
     def test_logits(self, labels: Tensor) -> Tensor:
         """Train on soft `labels`, with dropout, and return the logits of the test nodes."""
         self.model.train()
-        weights: dict[str, Tensor] = {
-            name: weight for name, weight in self.model.named_parameters() if weight.requires_grad
+        states = {
+            weight: (weight, torch.zeros_like(weight), torch.zeros_like(weight))
+            for weight in self.model.parameters()
+            if weight.requires_grad
         }
-        moments = {name: (torch.zeros_like(w), torch.zeros_like(w)) for name, w in weights.items()}
-        buffers = {name: buffer.clone() for name, buffer in self.model.named_buffers()}
-        update_counts = dict.fromkeys(weights, 0)
-        for epoch in range(self.steps):
-            loss = call_with(self.model, weights | buffers, _loss, self.train, labels, epoch)
-            gradients = torch.autograd.grad(
-                loss, list(weights.values()), create_graph=True, allow_unused=True
-            )
-            for name, gradient in zip(weights, gradients, strict=True):
-                if gradient is not None:
-                    update_counts[name] += 1
-                    weights[name], moments[name] = self._adam(
-                        weights[name], gradient, moments[name], update_counts[name]
-                    )
-        logits: Tensor = functional_call(self.model.eval(), weights | buffers, (self.test,))
-        return logits
+        update_counts = dict.fromkeys(states, 0)
+        current = {buffer: buffer.clone() for buffer in self.model.buffers()}
+        names = [
+            *self.model.named_parameters(remove_duplicate=False),
+            *self.model.named_buffers(remove_duplicate=False),
+        ]
 
-    def _adam(
-        self, weight: Tensor, gradient: Tensor, moments: tuple[Tensor, Tensor], step: int
-    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        gradient = gradient.add(weight, alpha=self.weight_decay)
-        mean = moments[0].lerp(gradient, 1 - BETAS[0])
-        square = (moments[1] * BETAS[1]).addcmul_(gradient, gradient, value=1 - BETAS[1])
-        correction = (1 - BETAS[1] ** step) ** 0.5
-        # The tiny term keeps the derivative of sqrt finite where the gradient is always zero.
-        scale = (square + 1e-30).sqrt_() + EPSILON * correction
-        rate = self.learning_rate * correction / (1 - BETAS[0] ** step)
-        return weight.addcdiv(mean, scale, value=-rate), (mean, square)
+        def call(use: Callable[..., Tensor], *arguments: Any) -> Any:
+            current.update((weight, state[0]) for weight, state in states.items())
+            tensors = {name: current.get(tensor, tensor) for name, tensor in names}
+            return call_with(self.model, tensors, use, *arguments, tie_weights=False)
+
+        for epoch in range(self.steps):
+            loss = call(_loss, self.train, labels, epoch)
+            weights = [state[0] for state in states.values()]
+            gradients = torch.autograd.grad(loss, weights, create_graph=True, allow_unused=True)
+            for key, gradient in zip(states, gradients, strict=True):
+                if gradient is not None:
+                    update_counts[key] += 1
+                    rates = self.learning_rate, self.weight_decay
+                    states[key] = adam_step(states[key], gradient, update_counts[key], *rates)
+        self.model.eval()
+        return call(Model.__call__, self.test)

@@ -66,7 +66,7 @@ class OutputFolder:
     def _unchanged(self) -> set[str]:
         try:
             listed = json.loads(self._manifest.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return set()
         files = (file for file in self.path.iterdir() if file.name in listed and file.is_file())
         return {file.name for file in files if _hash(file) == listed[file.name]}

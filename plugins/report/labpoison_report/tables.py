@@ -55,7 +55,7 @@ class Table:
         title: str,
         entries: Iterable[tuple[dict[str, str], dict[str, Any]]],
         *notes: str,
-    ) -> "Table":
+    ) -> Table:
         """Build a table from (line, record) pairs. Constant columns move into the notes."""
         pairs = list(entries)
         shared, lines = split_shared_columns([line for line, _ in pairs])

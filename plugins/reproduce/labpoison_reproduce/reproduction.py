@@ -1,7 +1,5 @@
 """Run the papers' experiments from the study files that come with the package."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -85,7 +85,7 @@ def _refine(graph: Adjacency, first: Ints, colours: Ints) -> tuple[Ints, Ints, I
     return next_first, next_colours, np.column_stack([rows, columns]), weights
 
 
-def _neighbour_counts(graph: Adjacency, chosen: Ints, colours: Ints) -> tuple[Ints, Ints, Ints]:
+def _neighbour_counts(graph: Adjacency, chosen: Ints, colours: Ints) -> tuple[Ints, Ints, Floats]:
     """Count each colour among the neighbours of each of the `chosen` nodes, itself included."""
     nodes, neighbours, signs = graph.arcs
     row_of = np.full(graph.size, -1)

@@ -1,7 +1,5 @@
 """One graph of a graph classification dataset."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any

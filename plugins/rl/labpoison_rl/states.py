@@ -12,7 +12,7 @@ ITERATIONS, DAMPING = 30, 0.85
 def degrees(graph: Sample) -> list[float]:
     """The paper's state: the mean, highest and lowest degree, with self-loops."""
     degree = graph.degree + 1
-    return [degree.mean(), degree.max(), degree.min()]
+    return [degree.mean(), float(degree.max()), float(degree.min())]
 
 
 def centralities(graph: Sample) -> list[float]:

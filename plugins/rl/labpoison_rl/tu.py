@@ -161,7 +161,7 @@ class PoisonedGraphs:
         if node_labels := self.dataset.node_labels:
             inputs = np.vstack([graph.inputs for graph in graphs])
             blocks = np.split(inputs, np.cumsum(list(map(len, node_labels)))[:-1], axis=1)
-            columns = map(np.take, node_labels, (block.argmax(1) for block in blocks))
+            columns = map(np.take, node_labels, (block.argmax(1) for block in blocks), strict=True)
             write("node_labels", [np.stack(list(columns), 1)])
         elif graphs[0].features is not None:
             write("node_attributes", (graph.inputs for graph in graphs), "%.9g")

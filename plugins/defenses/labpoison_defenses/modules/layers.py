@@ -1,7 +1,5 @@
 """Message passing as sparse products: for PyG's own layers, and for any that sums its messages."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
@@ -41,7 +39,7 @@ class Edges:
     def _positions(self, sources: Tensor, targets: Tensor) -> Tensor | None:
         for *ends, positions in self._recent:
             if torch.equal(ends[0], sources) and torch.equal(ends[1], targets):
-                return positions  # type: ignore[return-value]
+                return positions
         (keys, order), wanted = self._keys, targets * len(self.whole) + sources
         places = torch.searchsorted(keys, wanted).clamp_(max=len(keys) - 1)
         positions = order[places] if torch.equal(keys[places], wanted) else None
@@ -129,7 +127,7 @@ def _gat(
 
     def compute(part: Field, rows: Tensor) -> Tensor:
         attention = attend(rows, *vectors, part, slope)
-        heads = attention.summed(partial(recording.drop, p=rate) if rate else lambda x: x)
+        heads = attention.summed(lambda x: recording.drop(x, rate) if rate else x)
         return heads.flatten(1) if concatenates else heads.mean(1)
 
     width = projected.width if concatenates else layer.out_channels

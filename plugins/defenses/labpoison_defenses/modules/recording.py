@@ -1,7 +1,5 @@
 """Record what a module does to matrices of nodes, and compute them only once they are needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -80,7 +78,7 @@ def _name(func: Any) -> str:
 def content_of(value: object) -> Step | Gathered | None:
     """Return what a placeholder stands for, if that is not computed yet."""
     is_waiting = isinstance(value, Deferred) and not isinstance(value.content, Tensor)
-    return value.content if is_waiting else None  # type: ignore[attr-defined, no-any-return]
+    return value.content if is_waiting else None  # type: ignore[attr-defined]
 
 
 def kept(value: Any) -> Any:
@@ -126,7 +124,7 @@ class Recording(TorchFunctionMode):
                 _real(deferred)
         if isinstance(step := content_of(output), Step):
             return step.rows(field)
-        return _real(output)[field.nodes]  # type: ignore[no-any-return]
+        return _real(output)[field.nodes]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs, found = _name(func), kwargs or {}, None
@@ -168,7 +166,7 @@ class Recording(TorchFunctionMode):
 
     def _dropout(self, x: Any, p: float, training: bool, inplace: bool) -> Tensor | None:
         if not training or not p:
-            return x  # type: ignore[no-any-return]
+            return x
         if not 0 < p < 1 or not self._is_plain(x):
             return None
         if not isinstance(source := content_of(x), Step):
@@ -191,7 +189,7 @@ class Recording(TorchFunctionMode):
 
     def _gather(self, x: Tensor, axis: int, nodes: Tensor) -> Tensor | None:
         source = self.step_of(x) if axis in (0, -2) and nodes.dim() == 1 else None
-        return source and self.defer(Gathered(source, kept(nodes)))
+        return self.defer(Gathered(source, kept(nodes))) if source else None
 
     def _weigh(self, *factors: Any) -> Tensor | None:
         for messages, weights in (factors, factors[::-1]):
@@ -222,7 +220,7 @@ class Recording(TorchFunctionMode):
                 rows = iter(values)
                 given = [next(rows) if isinstance(x, Step) else x for x in parts]
                 given[0] = given[0].clone() if is_in_place else given[0]
-                return func(given, *rest, **kwargs) if is_list else func(*given, **kwargs)  # type: ignore[no-any-return]
+                return func(given, *rest, **kwargs) if is_list else func(*given, **kwargs)
 
             return Step(width, compute, tuple(x for x in parts if isinstance(x, Step)))
 

@@ -1,7 +1,5 @@
 """Matrices with a row for each node, of which only the rows that are needed get computed."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,6 +1,7 @@
 """Adapt an ordinary PyG module to the core's `Model` interface."""
 
 import inspect
+from annotationlib import Format
 from enum import Enum
 from typing import Any
 
@@ -38,7 +39,7 @@ class WrappedModule(Model):
         self.module, self.shortcuts = module.to(view.device).eval(), Shortcuts.NONE
         self.known, self.classes = known_layers(module), view.num_classes
         self.dropouts: dict[float, Dropout] = {}
-        parameters = inspect.signature(module.forward).parameters
+        parameters = inspect.signature(module.forward, annotation_format=Format.STRING).parameters
         required = [
             name
             for name, p in parameters.items()
@@ -89,4 +90,4 @@ class WrappedModule(Model):
         expected = (len(whole), self.classes)
         if (found := getattr(output, "shape", type(output).__name__)) != expected:
             raise LabpoisonError(f"The module must return logits of shape {expected}, not {found}.")
-        return output  # type: ignore[no-any-return]
+        return output

@@ -1,7 +1,5 @@
 """Embed the nodes from edges and features only, so that flipped labels have no effect."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse

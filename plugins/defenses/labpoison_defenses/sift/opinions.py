@@ -1,7 +1,5 @@
 """Several predictions of each label that do not use it, and the mix of them that fits best."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
@@ -40,7 +38,7 @@ def aggregate_opinions(view: DefenderView, one_hot: Floats) -> tuple[Floats, Flo
     solved = table @ np.linalg.inv(table.T @ table + RIDGE * np.eye(table.shape[1]))
     leverage = (solved * table).sum(1, keepdims=True)
     linear = (solved @ (table.T @ one_hot) - leverage * one_hot) / (1 - leverage)
-    return trees, 4 * linear / np.sqrt(max(one_hot.var(0).sum(), 1e-6))
+    return trees, 4 * linear / np.sqrt(one_hot.var(0).sum().clip(1e-6))
 
 
 class Mixture:

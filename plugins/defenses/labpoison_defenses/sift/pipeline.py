@@ -1,7 +1,5 @@
 """The steps of `sift`, for any labelling of one set of nodes."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -4,8 +4,6 @@ The noise model still works where flips are the local majority, but it represent
 mean. The mixture of opinions gives finer class boundaries, and needs no homophily.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

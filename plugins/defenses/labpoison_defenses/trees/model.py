@@ -1,7 +1,5 @@
 """Fit boosted trees, on all the training labels or on all but one fold of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

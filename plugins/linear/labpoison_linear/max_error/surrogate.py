@@ -34,7 +34,7 @@ def blended_kernel(view: AttackerView) -> Tensor:
     ):
         size = columns[labeled].diagonal().mean()
         variance = max(size - columns[labeled].mean(), 1e-3 * size, 1e-100)
-        blend += torch.from_numpy(columns).div_(2 * variance)
+        blend += torch.from_numpy(columns).div_(2 * float(variance))
     return blend
 
 

@@ -100,6 +100,6 @@ class Watching(Faithful):
     def label(self) -> str:
         return self.name
 
-    def fit_job(self, *arguments: Any) -> Job:  # type: ignore[override]
+    def fit_job(self, *arguments: Any) -> Job:
         job = super().fit_job(*arguments)
         return replace(job, arguments={**job.arguments, "watched": self.nodes})
