@@ -106,7 +106,8 @@ def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
     weights = torch.cat([torch.ones(edges.shape[1]), scores * (scores >= 0.1)])
     ours, theirs = PropagatedLinear(30, 3).double(), GCNConv(30, 3).double()
     theirs.lin.weight.data = ours.weight.data.T
-    got = ours(x, CandidateEdges(small.graph, sources, targets, "cpu").weigh(embedding, 0.1))
+    candidates = CandidateEdges(small.graph, sources, targets, "cpu")
+    got = ours(x, candidates.weigh(embedding, 0.1).normalized())
     expected = theirs(x, torch.cat([edges, added], 1), weights)
     torch.testing.assert_close(got, expected)
     torch.testing.assert_close(

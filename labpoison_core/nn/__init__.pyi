@@ -8,6 +8,7 @@ from .layers import Dropout as Dropout
 from .layers import PropagatedLinear as PropagatedLinear
 from .layers import Propagation as Propagation
 from .layers import glorot as glorot
+from .layers import project as project
 from .model import GCNModel as GCNModel
 from .model import cross_entropy as cross_entropy
 from .pattern import Pattern as Pattern

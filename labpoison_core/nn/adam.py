@@ -53,14 +53,14 @@ class Adam:
         """Take one step down the gradient of `loss`. A parameter that it does not use stays."""
         self.step(torch.autograd.grad(loss, self.parameters, allow_unused=True))
 
-    @torch.no_grad()
     def step(self, found: Sequence[Tensor | None]) -> None:
         """Take one step, given a gradient or None for each of `parameters`."""
         gradients = [gradient.contiguous() for gradient in found if gradient is not None]
         state = [self.parameters, self.means, self.squares, self.each_steps]
         if len(gradients) < len(found):
             state = [list(compress(x, [each is not None for each in found])) for x in state]
-        values, means, squares, steps = state
+        parameters, means, squares, steps = state
+        values = [parameter.detach() for parameter in parameters]
         rates: dict[str, Any] = {"lr": self.learning_rate, "weight_decay": self.weight_decay}
         if _fused_adam is None:
             adam(values, gradients, means, squares, [], steps, fused=True, **rates, **_DEFAULTS)

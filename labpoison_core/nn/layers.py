@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.overrides import handle_torch_function, has_torch_function_unary
+from torch.overrides import handle_torch_function, has_torch_function, has_torch_function_unary
 
 from labpoison_core.nn.sparse import SparseMatrix
 
@@ -24,6 +24,14 @@ class Propagation(Protocol):
 def glorot(*shape: int) -> nn.Parameter:
     """Return a weight of this `shape` for ``x @ weight``, initialised as in PyG's convolutions."""
     return nn.Parameter(nn.init.xavier_uniform_(torch.empty(shape)))
+
+
+def project(x: SparseMatrix | Tensor, weight: Tensor) -> Tensor:
+    """Return ``x @ weight``. For a tall, narrow result, a CPU is quicker in transposed form."""
+    is_narrow = isinstance(x, Tensor) and x.is_cpu and weight.shape[1] <= 16 and x.shape[0] > 500
+    if is_narrow and not has_torch_function([x, weight]):
+        return (weight.T @ x.T).T.contiguous()
+    return x @ weight
 
 
 class Affine(nn.Module):
@@ -61,7 +69,7 @@ class PropagatedLinear(Affine):
         rows, columns = propagation.shape
         if isinstance(x, Tensor) and 2 * rows < columns:
             return super().forward(propagation @ x)
-        return (propagation @ (x @ self.weight)).add_(self.bias)
+        return (propagation @ project(x, self.weight)).add_(self.bias)
 
 
 class Dropout(nn.Module):

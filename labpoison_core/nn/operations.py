@@ -73,7 +73,7 @@ class SparseProduct(Operation):
 def _multiplier(matrix: SparseMatrix, width: int) -> Callable[[Floats, Floats], None]:
     offsets, columns = (x.numpy().view(np.uint32) for x in (matrix.offsets, matrix.columns))
     values = matrix.values.numpy().reshape(-1, 1)
-    return partial(products.product, products.strip_for(width), offsets, columns, values)
+    return partial(products.product, *products.strips_for(width), offsets, columns, values)
 
 
 @lru_cache(maxsize=20)  # All tuning trials use the same folds.

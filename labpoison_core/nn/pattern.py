@@ -56,6 +56,14 @@ class Pattern:
         block = block if columns is None else block[:, columns]
         return cls.of(block, device), torch.tensor(block.data - 1, device=device)
 
+    @classmethod
+    def selecting(cls, columns: Tensor, width: int) -> Pattern:
+        """Return the pattern with one entry in each row, in these `columns`."""
+        if len(columns) and not 0 <= columns.min() <= columns.max() < width:
+            raise IndexError(f"An index is not between 0 and {width - 1}.")
+        offsets = torch.arange(len(columns) + 1, dtype=torch.int32, device=columns.device)
+        return cls(offsets, columns.to(torch.int32, copy=True).contiguous(), width)
+
     @cached_property
     def rows(self) -> Tensor:
         """The row of each entry."""
@@ -70,9 +78,10 @@ class Pattern:
         offsets = torch.searchsorted(positions, self.offsets.long(), out_int32=True)
         return Pattern(offsets, self.columns.index_select(0, positions), self.shape[1]), positions
 
-    def times(self, values: Tensor, dense: Tensor) -> Tensor:
-        """Return the matrix with these `values`, times `dense`."""
-        return _Times.apply(self, False, values if values.dim() == 2 else values[:, None], dense)
+    def times(self, values: Tensor, dense: Tensor, *, transposed: bool = False) -> Tensor:
+        """Return the matrix with these `values`, `transposed` if so asked, times `dense`."""
+        values = values if values.dim() == 2 else values[:, None]
+        return _Times.apply(self, transposed, values, dense)
 
     def dots(self, left: Tensor, right: Tensor) -> Tensor:
         """Return ``left[i] @ right[j]`` for each entry (i, j)."""
@@ -82,10 +91,10 @@ class Pattern:
         """Return the sum of the `values` in each row; shape (n_rows,)."""
         return self.times(values, values.new_ones(self.shape[1], 1)).view(-1)
 
-    def _run(self, kernel: Callable[..., None], width: int, *tensors: Tensor) -> Tensor:
+    def _run(self, kernel: Callable[..., None], width: int, heads: int, *tensors: Tensor) -> Tensor:
         arrays = (x.detach().contiguous().numpy() for x in tensors)
         indices = (x.numpy().view(np.uint32) for x in (self.offsets, self.columns))
-        kernel(products.strip_for(width), *indices, *arrays)
+        kernel(*products.strips_for(width, heads), *indices, *arrays)
         return tensors[-1]
 
 
@@ -105,10 +114,13 @@ class _Times(torch.autograd.Function):
         width, rest = divmod(dense.shape[1], heads)
         if (entries, len(dense), rest) != (len(pattern.columns), inner, 0):
             raise ValueError(f"{values.shape} and {dense.shape} do not fit {pattern.shape}.")
-        output = dense.new_zeros(rows, dense.shape[1])
-        if _is_compiled(values, dense):
-            kernel = products.add_transposed_product if transposed else products.product
-            return pattern._run(kernel, width, values, dense, output)
+        output, is_compiled = dense.new_empty(rows, dense.shape[1]), _is_compiled(values, dense)
+        if is_compiled and not transposed:
+            return pattern._run(products.product, width, heads, values, dense, output)
+        output.zero_()
+        if is_compiled:
+            kernel = products.add_transposed_product
+            return pattern._run(kernel, width, heads, values, dense, output)
         targets, sources = (pattern.rows, pattern.columns)[:: -1 if transposed else 1]
         messages = dense[sources].unflatten(1, (heads, width)) * values[..., None]
         return output.index_add_(0, targets, messages.flatten(1).to(output))
@@ -136,7 +148,7 @@ class _Dots(torch.autograd.Function):
         if not _is_compiled(left, right):
             return (left[pattern.rows] * right[pattern.columns]).unflatten(1, (heads, -1)).sum(2)
         output = left.new_zeros(len(pattern.columns), heads)
-        return pattern._run(products.add_dots, left.shape[1] // heads, left, right, output)
+        return pattern._run(products.add_dots, left.shape[1] // heads, heads, left, right, output)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:

@@ -8,56 +8,62 @@ from typing import Any
 
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.nn.kernels import compiled
-from labpoison_core.nn.vectors import add_scaled, dot, load, store, zeros
+from labpoison_core.nn.vectors import add_dots_to, add_scaled, load, store, zeros
 
 MAX_STRIP = 64
 
 
 @cache
-def strip_for(width: int) -> tuple[bool, ...]:
-    """Return the `strip` for heads of this width: the columns that are computed at a time."""
-    return (False,) * max(size for size in range(1, MAX_STRIP + 1) if width % size == 0)
+def strips_for(width: int, heads: int = 1) -> tuple[tuple[bool, ...], ...]:
+    """Return `strip` and `group`: the columns and the heads that are computed at a time."""
+    columns = _largest_divisor(width, MAX_STRIP)
+    together = _largest_divisor(heads, MAX_STRIP // width) if columns == width else 1
+    return (False,) * columns * together, (False,) * together
+
+
+def _largest_divisor(number: int, limit: int) -> int:
+    return max(size for size in range(1, limit + 1) if number % size == 0)
 
 
 @compiled
 def product(
-    strip: Any, offsets: Ints, columns: Ints, values: Floats, x: Floats, output: Floats
+    strip: Any, group: Any, offsets: Ints, columns: Ints, values: Floats, x: Floats, output: Floats
 ) -> None:
-    width = x.shape[1]
+    width, heads = x.shape[1], values.shape[1]
     for start in range(0, width, len(strip)):
-        head = start * values.shape[1] // width
+        head = start * heads // width
         for row in range(len(offsets) - 1):
             total = zeros(strip, x)
             for entry in range(offsets[row], offsets[row + 1]):
                 own = load(strip, x, columns[entry] * width + start)
-                total = add_scaled(total, values[entry, head], own)
+                total = add_scaled(total, load(group, values, entry * heads + head), own)
             store(total, output, row * width + start)
 
 
 @compiled
 def add_transposed_product(
-    strip: Any, offsets: Ints, columns: Ints, values: Floats, x: Floats, output: Floats
+    strip: Any, group: Any, offsets: Ints, columns: Ints, values: Floats, x: Floats, output: Floats
 ) -> None:
-    width = x.shape[1]
+    width, heads = x.shape[1], values.shape[1]
     for start in range(0, width, len(strip)):
-        head = start * values.shape[1] // width
+        head = start * heads // width
         for row in range(len(offsets) - 1):
             own = load(strip, x, row * width + start)
             for entry in range(offsets[row], offsets[row + 1]):
                 place = columns[entry] * width + start
-                store(
-                    add_scaled(load(strip, output, place), values[entry, head], own), output, place
-                )
+                factors = load(group, values, entry * heads + head)
+                store(add_scaled(load(strip, output, place), factors, own), output, place)
 
 
 @compiled
 def add_dots(
-    strip: Any, offsets: Ints, columns: Ints, left: Floats, right: Floats, output: Floats
+    strip: Any, group: Any, offsets: Ints, columns: Ints, x: Floats, y: Floats, output: Floats
 ) -> None:
-    width = left.shape[1]
+    width, heads = x.shape[1], output.shape[1]
     for start in range(0, width, len(strip)):
-        head = start * output.shape[1] // width
+        head = start * heads // width
         for row in range(len(offsets) - 1):
-            own = load(strip, left, row * width + start)
+            own = load(strip, x, row * width + start)
             for entry in range(offsets[row], offsets[row + 1]):
-                output[entry, head] += dot(own, load(strip, right, columns[entry] * width + start))
+                place, other = entry * heads + head, load(strip, y, columns[entry] * width + start)
+                store(add_dots_to(load(group, output, place), own, other), output, place)

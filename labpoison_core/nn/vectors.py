@@ -4,6 +4,7 @@ A vector has as many entries as the tuple `strip`, whose length Numba knows when
 arrays must be contiguous, `start` counts their entries in a row, and no bounds are checked.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -59,25 +60,37 @@ def store(_: Any, vector: Vector, array: Any, start: Any) -> Any:
     return types.void(vector, array, types.intp), generate
 
 
+def _picked(builder: Any, vector: Any, places: Iterable[int]) -> Any:
+    mask = list(places)
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(mask))(mask))
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def add_scaled(_: Any, total: Vector, factor: Any, vector: Vector) -> Any:
-    """Return ``total + factor * vector``."""
+def add_scaled(_: Any, total: Vector, factors: Vector, vector: Vector) -> Any:
+    """Return ``total + factors * vector``, where each factor has an equal share of the entries."""
+    share = vector.size // factors.size
 
     def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        first = builder.insert_element(total.in_llvm(None), given[1], _INDEX(0))
-        spread = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, total.size)(None))
+        spread = _picked(builder, given[1], (place // share for place in range(vector.size)))
         return builder.fadd(given[0], builder.fmul(spread, given[2], flags=_FAST), flags=_FAST)
 
-    return total(total, total.dtype, vector), generate
+    return total(total, factors, vector), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def dot(_: Any, left: Vector, right: Vector) -> Any:
-    def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        scalar, name = left.in_llvm.element, f"v{left.size}f{left.dtype.bitwidth}"
-        kind = ir.FunctionType(scalar, [scalar, left.in_llvm])
-        total = builder.module.declare_intrinsic(f"llvm.vector.reduce.fadd.{name}", fnty=kind)
-        products = builder.fmul(*given, flags=_FAST)
-        return builder.call(total, [scalar(-0.0), products], fastmath=_FAST)
+def add_dots_to(_: Any, totals: Vector, left: Vector, right: Vector) -> Any:
+    """Add to each of `totals` the inner product of its share of `left` and `right`."""
+    share, scalar = left.size // totals.size, left.in_llvm.element
+    name = f"llvm.vector.reduce.fadd.v{share}f{left.dtype.bitwidth}"
 
-    return left.dtype(left, right), generate
+    def generate(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        kind = ir.FunctionType(scalar, [scalar, ir.VectorType(scalar, share)])
+        add_up = builder.module.declare_intrinsic(name, fnty=kind)
+        products, sums = builder.fmul(*given[1:], flags=_FAST), totals.in_llvm(None)
+        for index in range(totals.size):
+            own = _picked(builder, products, range(index * share, (index + 1) * share))
+            total = builder.call(add_up, [scalar(-0.0), own], fastmath=_FAST)
+            sums = builder.insert_element(sums, total, _INDEX(index))
+        return builder.fadd(given[0], sums, flags=_FAST)
+
+    return totals(totals, left, right), generate

@@ -96,6 +96,7 @@ def _delete_edges(field: Field, deletion: float) -> tuple[Propagation, Propagati
 
     def layer(rows: Field) -> Weighted:
         pattern, positions = rows.edges
-        return Weighted(pattern, weights[positions], scale[rows.nodes], scale[rows.wider.nodes])
+        scales = scale[rows.nodes], scale[rows.wider.nodes]
+        return Weighted.scaled(pattern, weights[positions], *scales)
 
     return layer(field.wider), layer(field)

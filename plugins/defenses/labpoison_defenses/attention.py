@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labpoison_core import Field, Model
-from labpoison_core.nn import Affine, Dropout, Pattern, SparseMatrix, glorot
+from labpoison_core.nn import Affine, Dropout, Pattern, SparseMatrix, glorot, project
 
 SAFE_SCORE = 30  # Up to this size, a softmax needs no shift to stay within float32.
 
@@ -28,7 +28,7 @@ class Attention:
     def summed(self, dropout: Callable[[Tensor], Tensor]) -> Tensor:
         """Return the weighted means; shape (len(field), heads, width)."""
         sums = self.edges.times(dropout(self.weights), self.messages)
-        return sums.view(*self.totals.shape, -1) / self.totals[..., None]
+        return sums.view(*self.totals.shape, -1) * self.totals.reciprocal()[..., None]
 
 
 def attend(
@@ -38,7 +38,7 @@ def attend(
     (edges, _), (ends, incoming), heads = field.edges, _incidence(field), len(source)
     identity = torch.eye(heads, dtype=source.dtype, device=source.device)
     vectors = torch.stack([source, target], 2)[..., None] * identity[:, None, None]
-    halves = (messages @ vectors.view(-1, 2 * heads)).view(-1, heads)
+    halves = project(messages, vectors.view(-1, 2 * heads)).view(-1, heads)
     scores = functional.leaky_relu(ends @ halves, slope)
     if scores.detach().abs().max() > SAFE_SCORE:
         maxima = torch.segment_reduce(scores.detach(), "max", offsets=edges.offsets)
@@ -55,7 +55,7 @@ class AttentionLayer(Affine):
         self.source, self.target = glorot(heads, outputs // heads), glorot(heads, outputs // heads)
 
     def attend(self, x: SparseMatrix | Tensor, field: Field) -> Attention:
-        return attend(x @ self.weight, self.source, self.target, field)
+        return attend(project(x, self.weight), self.source, self.target, field)
 
     def aggregate(self, attention: Attention, dropout: Dropout) -> Tensor:
         return attention.summed(dropout.forward).flatten(1) + self.bias

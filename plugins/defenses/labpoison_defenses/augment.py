@@ -25,7 +25,7 @@ class CandidateEdges:
         self.given = torch.tensor(marked.data >= 2, device=device)
 
     def weigh(self, embedding: Tensor, threshold: float) -> Weighted:
-        """Return the normalised augmented graph.
+        """Return the augmented graph, which `normalized` turns into a propagation matrix.
 
         A given edge weighs 1, and a candidate its score. One below `threshold` is left out.
         """
@@ -33,9 +33,7 @@ class CandidateEdges:
             scores = self.pattern.dots(embedding, embedding)
         pattern, positions = self.pattern.keeping(self.given | (scores >= threshold))
         is_given = self.given.index_select(0, positions)
-        weights = pattern.dots(embedding, embedding).masked_fill(is_given, 1)
-        scale = pattern.row_sums(weights).rsqrt()
-        return Weighted(pattern, weights, scale, scale)
+        return Weighted(pattern, pattern.dots(embedding, embedding).masked_fill(is_given, 1))
 
 
 class EdgePredictor(GCNModel):

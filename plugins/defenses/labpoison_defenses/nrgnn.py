@@ -62,12 +62,12 @@ class NRGNNModel(Model):
     def encode(self, field: Field) -> _Encoded:
         whole, threshold = field.whole, self.threshold
         embedding = self.predictor(whole)
-        graph = self.to_labeled.weigh(embedding, threshold)
+        graph = self.to_labeled.weigh(embedding, threshold).normalized()
         mined = self.miner.hidden(whole, graph), graph
         with torch.no_grad():
-            self._update_pseudo_labels(self.miner.second(*mined).softmax(1), embedding)
+            self._update_pseudo_labels(self.miner.second(*mined), embedding)
         if (candidates := self._with_pseudo_links()) is not self.to_labeled:
-            graph = candidates.weigh(embedding, threshold)
+            graph = candidates.weigh(embedding, threshold).normalized()
         return _Encoded(embedding, mined, (self.classifier.hidden(whole, graph), graph))
 
     def classify(self, hidden: _Encoded, field: Field) -> Tensor:
@@ -82,13 +82,14 @@ class NRGNNModel(Model):
         reconstruction = self.predictor.reconstruction(hidden.embedding, field.whole)
         return loss + self.edge_weight * reconstruction
 
-    def _update_pseudo_labels(self, probabilities: Tensor, embedding: Tensor) -> None:
+    def _update_pseudo_labels(self, logits: Tensor, embedding: Tensor) -> None:
         """Update the pseudo-labels whenever the miner's validation accuracy improves."""
-        predicted = probabilities[self.view.validation_nodes].argmax(1).numpy(force=True)
+        predicted = logits[self.view.validation_nodes].argmax(1).numpy(force=True)
         correct = int((predicted == self.view.validation_labels).sum())
         if correct <= self.miner_best:
             return
         self.miner_best.fill_(correct)
+        probabilities = logits.softmax(1)
         confident = probabilities.amax(1) > self.confidence
         confident[self.view.train_nodes] = False
         self.pseudo_labels.copy_(probabilities * confident[:, None])

@@ -18,6 +18,7 @@ from labpoison_defenses.weighted import Weighted
 class _Encoded:
     embedding: Tensor
     graph: Weighted
+    propagation: Weighted
     hidden: list[Tensor]
 
 
@@ -52,15 +53,18 @@ class RTGNNModel(Model):
         self.candidates = _candidates(field_of(view.graph, view.train_nodes, view.device), links)
 
     def encode(self, field: Field) -> _Encoded:
-        embedding = functional.normalize(self.predictor(field.whole))
+        embedding = self.predictor(field.whole)
+        embedding = embedding * embedding.norm(dim=1, keepdim=True).clamp_min(1e-12).reciprocal()
         graph = self.candidates.weigh(embedding, self.threshold)
-        hidden = [peer.hidden(field.whole, graph) for peer in self.peers]
-        return _Encoded(embedding, graph, hidden)
+        propagation = graph.normalized()
+        hidden = [peer.hidden(field.whole, propagation) for peer in self.peers]
+        return _Encoded(embedding, graph, propagation, hidden)
 
     def _log_probabilities(self, encoded: _Encoded) -> Tensor:
         """Return the log-probabilities of both peers; shape (2, num_nodes, num_classes)."""
         pairs = zip(self.peers, encoded.hidden, strict=True)
-        return torch.stack([peer.logits(h, encoded.graph) for peer, h in pairs]).log_softmax(2)
+        logits = torch.stack([peer.logits(h, encoded.propagation).T for peer, h in pairs])
+        return logits.log_softmax(1).mT  # Several times quicker than along a short last axis.
 
     def classify(self, hidden: _Encoded, field: Field) -> Tensor:
         return self._log_probabilities(hidden)[:, field.nodes].logsumexp(0)
@@ -74,9 +78,7 @@ class RTGNNModel(Model):
         confidence = highest.prod(0) * (classes[0] == classes[1])  # 0 where the peers disagree.
         predicted = functional.one_hot(classes[0], targets.shape[1]).to(targets)
         class_losses = -log_probs.sum(0)
-        disagreement = ((probabilities[0] - probabilities[1]) * (log_probs[0] - log_probs[1])).sum(
-            1
-        )
+        disagreement = (probabilities.diff(dim=0) * log_probs.diff(dim=0)).sum((0, 2))
 
         labels = targets[is_training]
         consistency = _neighbour_loss(hidden.graph, log_probs, train)

@@ -12,8 +12,9 @@ from torch_geometric.nn import GATConv, GCNConv, MeanAggregation, SumAggregation
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 
 from labpoison_core import Field
+from labpoison_core.nn import Pattern
 from labpoison_defenses.attention import attend
-from labpoison_defenses.modules.recording import Gathered, Recording, content_of, kept
+from labpoison_defenses.modules.recording import Gathered, Recording, content_of, kept, real
 from labpoison_defenses.modules.steps import Step, neighbour_sum
 
 RECENT_EDGE_LISTS = 3
@@ -146,18 +147,18 @@ def _aggregate(
     dim_size: int | None = None,
     dim: int = -2,
 ) -> Any:
-    gathered = content_of(x)
-    is_usual = ptr is None and dim_size == recording.size and dim in (0, -2)
-    is_recorded = recording.has_gradients == torch.is_grad_enabled()
-    if isinstance(gathered, Gathered) and index is not None and is_usual and is_recorded:
-        weights = x.new_ones(len(index)) if gathered.weights is None else gathered.weights
-        if type(layer) is MeanAggregation:
-            weights = weights / torch.bincount(index).index_select(0, index)
-        if (
-            entries := edges_of(recording.whole).entries(gathered.nodes, index, weights)
-        ) is not None:
+    is_usual = ptr is None and dim_size == recording.size and dim in (0, -2) and x.dim() == 2
+    if index is None or not is_usual or x.dtype != recording.whole.dtype:
+        return type(layer).forward(layer, x, index, ptr, dim_size, dim)
+    shares, gathered = x.new_ones(len(index)), content_of(x)
+    if type(layer) is MeanAggregation:
+        shares = shares / torch.bincount(index).index_select(0, index)
+    if isinstance(gathered, Gathered) and recording.has_gradients == torch.is_grad_enabled():
+        weights = shares if gathered.weights is None else shares * gathered.weights
+        entries = edges_of(recording.whole).entries(gathered.nodes, index, weights)
+        if entries is not None:
             return recording.defer(neighbour_sum(gathered.source, entries))
-    return type(layer).forward(layer, x, index, ptr, dim_size, dim)
+    return Pattern.selecting(index, recording.size).times(shares, real(x), transposed=True)
 
 
 FORWARDS: dict[type, Any] = {

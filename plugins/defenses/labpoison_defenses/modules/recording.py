@@ -11,6 +11,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from labpoison_core import Field
+from labpoison_core.nn import Pattern
 from labpoison_defenses.modules.steps import Step, features
 
 Drop = Callable[[Tensor, float], Tensor]
@@ -34,6 +35,10 @@ class Gathered:
     nodes: Tensor
     weights: Tensor | None = None
 
+    def of(self, rows: Tensor) -> Tensor:
+        weights = rows.new_ones(len(self.nodes)) if self.weights is None else self.weights
+        return Pattern.selecting(self.nodes, len(rows)).times(weights, rows)
+
 
 class Deferred(Tensor):
     """Stands for a dense matrix. An operation that is not recorded gets its real `value`."""
@@ -46,28 +51,26 @@ class Deferred(Tensor):
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _name(func) in _METADATA and isinstance(args[0], Deferred):
             return func(args[0].blank, *args[1:], **kwargs or {})
-        return func(*_real(args), **_real(kwargs or {}))
+        return func(*real(args), **real(kwargs or {}))
 
     def value(self) -> Tensor:
         if not isinstance(content := self.content, Tensor):
             with torch.set_grad_enabled(self.recording.has_gradients):
                 step = content if isinstance(content, Step) else content.source
                 rows = step.rows(self.recording.whole, is_whole=True)
-                if isinstance(content, Step):
-                    content = rows.clone()  # The module may change it in place.
-                else:
-                    rows, weights = rows.index_select(0, content.nodes), content.weights
-                    content = rows if weights is None else rows * weights[:, None]
+                # The module may change it in place.
+                content = rows.clone() if isinstance(content, Step) else content.of(rows)
             self.content = content
         return content
 
 
-def _real(value: Any) -> Any:
+def real(value: Any) -> Any:
+    """Return `value` with each placeholder computed."""
     if isinstance(value, Deferred):
         return value.value()
     if type(value) in (list, tuple):
-        return type(value)(map(_real, value))
-    return {key: _real(x) for key, x in value.items()} if type(value) is dict else value
+        return type(value)(map(real, value))
+    return {key: real(x) for key, x in value.items()} if type(value) is dict else value
 
 
 def _name(func: Any) -> str:
@@ -113,7 +116,7 @@ class Recording(TorchFunctionMode):
             return None
         if content := content_of(value):
             return content if isinstance(content, Step) else None
-        if type(value := _real(value)) not in (Tensor, nn.Parameter) or not self._is_plain(value):
+        if type(value := real(value)) not in (Tensor, nn.Parameter) or not self._is_plain(value):
             return None
         return Step.of(kept(value)) if value.dim() == 2 and len(value) == self.size else None
 
@@ -121,10 +124,10 @@ class Recording(TorchFunctionMode):
         """Return the rows of `field`. Whatever the module has stored is computed in full."""
         for deferred in (each() for each in self.placeholders):
             if deferred is not output and content_of(deferred) not in (None, self.features):
-                _real(deferred)
+                real(deferred)
         if isinstance(step := content_of(output), Step):
             return step.rows(field)
-        return _real(output)[field.nodes]
+        return real(output)[field.nodes]
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs, found = _name(func), kwargs or {}, None
@@ -170,7 +173,7 @@ class Recording(TorchFunctionMode):
         if not 0 < p < 1 or not self._is_plain(x):
             return None
         if not isinstance(source := content_of(x), Step):
-            return x.copy_(self.drop(_real(x), p)) if inplace else self.drop(_real(x), p)
+            return x.copy_(self.drop(real(x), p)) if inplace else self.drop(real(x), p)
         if source is self.features and source.project:
             step = features(source.width, True, self.drop(self.whole.features.values, p))  # type: ignore[arg-type]
         else:

@@ -9,7 +9,7 @@ from itertools import count
 import torch
 from torch import Tensor
 
-from labpoison_core import Field, LabpoisonError
+from labpoison_core import Field, LabpoisonError, nn
 from labpoison_core.nn import Pattern, SparseMatrix
 
 MAX_DENSE_ENTRIES = 500_000_000
@@ -48,7 +48,7 @@ class Step:
             self._products[weight] = (
                 self.project(weight)
                 if self.project
-                else Step(len(weight), lambda _, x: x @ weight.T, (self,))
+                else Step(len(weight), lambda _, x: nn.project(x, weight.T), (self,))
             )
         return self._products[weight]
 
