@@ -30,6 +30,18 @@ def test_soft_top_k_equals_enumeration(values, data):
     )
 
 
+@pytest.mark.parametrize("count", [1, 40, 1500, 2999])
+def test_soft_top_k_of_many_items_equals_a_recursion(rng, count):
+    """The weights w of the subsets of size j obey w[j] += exp(score) w[j - 1]."""
+    scores = torch.tensor(2 * rng.normal(size=3000), requires_grad=True)
+    totals = torch.full((count + 1,), -1e30, dtype=torch.float64)
+    totals[0] = 0
+    for score in scores:
+        totals = torch.cat([totals[:1], totals[1:].logaddexp(totals[:-1] + score)])
+    [expected] = torch.autograd.grad(totals[-1], scores)
+    torch.testing.assert_close(inclusion(scores, count), expected, rtol=1e-8, atol=1e-10)
+
+
 def unrolled(view, victim, steps):
     """The same float64 model, with the same dropout masks, on every call."""
     with seeded(np.random.default_rng(0)):

@@ -24,7 +24,7 @@ from labpoison_core.arrays import Ints
 from labpoison_core.node import Pair
 
 Loss = Literal["gumbel", "margin", "cross-entropy"]
-MAX_ENTRIES = 100_000_000
+MAX_SCORES = 1_000_000
 
 
 class MetaAttack(Attack):
@@ -60,13 +60,10 @@ class MetaAttack(Attack):
 
     def check(self, problem: ProblemSize) -> None:
         self._untuned_victim(problem.victim)
-        if (
-            entries := problem.flips * problem.labeled * self._scores_per_label(problem)
-        ) > MAX_ENTRIES:
+        if (scores := problem.labeled * self._scores_per_label(problem)) > MAX_SCORES:
             raise LabpoisonError(
-                f"'{self.name}' needs to store {entries:,} numbers for this many flips and "
-                f"labels, but the limit is {MAX_ENTRIES:,}. "
-                "Lower the budget or --labeled, or use max-error."
+                f"'{self.name}' needs {scores:,} scores for this many labels, but the limit is "
+                f"{MAX_SCORES:,}. Lower --labeled, or use max-error."
             )
 
     def _scores_per_label(self, problem: ProblemSize) -> int:

@@ -21,6 +21,9 @@ MIN_LABELS, MAX_CLASSES = 50, 20  # For asking the trees, whose cost grows with 
 # The noise model's weight grows with the flips from the likeliest other class into the label's,
 # as a share of the geometric mean of the two classes' sizes.
 RATES, NOISE_MODEL_WEIGHTS = (0.06, 0.15), (0.1, 0.9)
+# A label that the mixture doubts less than this hardly counts as such a flip. It more likely
+# belongs to a part of its class that lies far from the class's mean.
+LEAST_DOUBT = 0.001
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ def score_labels(pipeline: SiftPipeline, view: DefenderView) -> Suspicion:
     coordinated = pipeline.probabilities(chosen, labels).posterior if trust else local
     first, second = coordinated * (1 - one_hot), local * (1 - one_hot)
     sizes = np.outer(coordinated.sum(0) + 1, one_hot.sum(0) + 1)
-    flip_rates = (first.T @ one_hot / np.sqrt(sizes))[first.argmax(1), labels]
+    doubt = second.sum(1, keepdims=True)
+    flips = first * doubt / (doubt + LEAST_DOUBT)
+    flip_rates = (flips.T @ one_hot / np.sqrt(sizes))[first.argmax(1), labels]
     weight = trust * np.interp(flip_rates, RATES, NOISE_MODEL_WEIGHTS)
     scores = first.sum(1) ** weight * second.sum(1) ** (1 - weight)
     others = first * weight[:, None] + second * (1 - weight[:, None]) - one_hot

@@ -48,7 +48,11 @@ class MaxError(Attack):
     trust: NonNegative = 0.5
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
-        from labpoison_linear.max_error.search import find_candidates
+        from labpoison_linear.max_error.search import (
+            STAGES,
+            find_candidates,
+            stages_for_many_labels,
+        )
         from labpoison_linear.max_error.surrogate import SurrogateAccuracy
         from labpoison_linear.max_error.wide import FeatureSpaceAccuracy
 
@@ -56,7 +60,8 @@ class MaxError(Attack):
         is_small = labeled <= FEW_LABELS and labeled * view.graph.num_nodes <= MAX_KERNEL_ENTRIES
         surrogate_class = SurrogateAccuracy if is_small else FeatureSpaceAccuracy
         surrogate = surrogate_class(view, self.ridge, self.temperature, rng)
-        candidates = find_candidates(surrogate, view, flips)
+        stages = STAGES if is_small else stages_for_many_labels(labeled * view.num_classes)
+        candidates = find_candidates(surrogate, view, flips, stages)
         estimates = scores = surrogate.of_labels(candidates).numpy()
         if self.trust and is_small and len(candidates) > 1:
             seeds = rng.integers(2**62, size=len(TRIAL_GCNS))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -18,26 +19,44 @@ class Stage(NamedTuple):
     steps: int
     draws: int
     sharpness: float  # Below 1 the objective is smoother, and has fewer local minima.
+    pace: int = 1  # How many usual steps each of its steps stands for.
 
 
 STARTING_CLASSES = 12
 MAX_ENTRIES = 6_000_000  # Starts x labelled x classes. Above this, fewer starts are used.
 STAGES = (Stage(STARTING_CLASSES**2, 20, 2, 0.5), Stage(16, 40, 4, 0.7), Stage(8, 50, 8, 1.0))
+MANY_LABELS_STAGES = (  # A step costs more, so poor starts are dropped sooner.
+    Stage(STARTING_CLASSES**2, 6, 1, 0.5),
+    Stage(24, 14, 1, 0.5),
+    Stage(8, 40, 1, 0.7),
+    Stage(4, 50, 1, 1.0),
+)
+USUAL_ENTRIES = 64_000  # Labelled x classes. Above this, fewer candidates continue.
 STEP = 1.5
 GROWTH = 1.02  # Multiplies the logits at each step, so the labels approach one-hot.
 CANDIDATES = 4
 OVERLAP = 0.7  # Candidates that share this fraction of their flips count as duplicates.
 SWAPS, SWAP_CHOICES = 10, 3
+MAX_SWAPPED_FLIPS = 1000  # Among more, exchanging a few changes nothing.
 
 
-def find_candidates(accuracy: SurrogateAccuracy, view: AttackerView, flips: int) -> Tensor:
+def stages_for_many_labels(entries: int) -> list[Stage]:
+    """Return fewer candidates, and at last fewer steps, as labelled x classes grows."""
+    share, pace = min(1, USUAL_ENTRIES / entries), 2 if 4 * entries > MAX_ENTRIES else 1
+    first, *rest = (x._replace(steps=x.steps // pace, pace=pace) for x in MANY_LABELS_STAGES)
+    return [first, *(x._replace(keep=math.ceil(share * x.keep)) for x in rest)]
+
+
+def find_candidates(
+    accuracy: SurrogateAccuracy, view: AttackerView, flips: int, stages: Sequence[Stage] = STAGES
+) -> Tensor:
     """Return a few diverse labellings, one per row, each with exactly `flips` changes."""
     clean = torch.from_numpy(view.train_labels)
     wrong = clean[:, None] != torch.arange(view.num_classes)
     num_start_classes = min(STARTING_CLASSES, max(2, math.isqrt(MAX_ENTRIES // wrong.numel())))
     classes = sorted(view.classes_by_size.tolist(), key=lambda c: c != view.metric.positive)
     logits = _starts(clean, wrong, classes[:num_start_classes])
-    for stage in STAGES:
+    for stage in stages:
         if len(logits) > stage.keep:
             ranking = accuracy.of_soft(soften(logits, wrong, flips), DRAWS // 4).argsort()
             logits = logits[ranking[: stage.keep]]
@@ -45,12 +64,14 @@ def find_candidates(accuracy: SurrogateAccuracy, view: AttackerView, flips: int)
             soft = stage.sharpness * soften(logits, wrong, flips)
             slope = _flip_effects(accuracy.gradient(soft, slice(start, start + stage.draws)), clean)
             size = slope.square().mean((1, 2), keepdim=True).sqrt().clamp(min=1e-20)
-            logits = GROWTH * logits - STEP * slope / size
+            logits.mul_(GROWTH**stage.pace).addcdiv_(slope, size, value=-STEP * stage.pace)
     rounded = _round(logits, clean, wrong, flips)
     kept: list[Tensor] = []
     for labels in rounded[accuracy.of_labels(rounded).argsort()]:
         if all(((labels == other) & (labels != clean)).sum() < OVERLAP * flips for other in kept):
             kept.append(labels)
+    if flips > MAX_SWAPPED_FLIPS:
+        return torch.stack(kept)
     return torch.stack([swap(accuracy, labels, clean) for labels in kept[:CANDIDATES]])
 
 
