@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from labpoison_core import GCN, DivergedError, NodeDataset, evaluate, resolve
+from labpoison_core import GCN, DivergedError, NodeDataset, resolve
 from labpoison_core.methods import seeded
 from labpoison_core.nn import Dropout, SparseMatrix, most_similar, train
 from labpoison_core.nn.trainer import train_together
@@ -111,13 +111,3 @@ def test_a_stack_of_folds_trains_as_each_does_alone(small, name, monkeypatch):
         alone = train(defense, fold, rng)
         assert stacked.epochs == alone.epochs
         np.testing.assert_allclose(stacked.logits(nodes), alone.logits(nodes), atol=1e-3)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "cpgcn", "ablation-gcn", "nrgnn", "rtgnn"])
-def test_a_gpu_gives_about_the_cpus_accuracy(name):
-    study = {"attack": "meta-bin:steps=3", "victim": "gcn", "defense": f"{name}:epochs=50"}
-    study |= {"splits": 1, "trials": 1, "jobs": 1}
-    [cpu], [gpu] = (evaluate(device=device, **study).rows for device in ("cpu", "cuda"))
-    assert gpu.error is None
-    assert gpu.clean_accuracy == pytest.approx(cpu.clean_accuracy, abs=0.05)

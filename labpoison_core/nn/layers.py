@@ -28,8 +28,8 @@ def glorot(*shape: int) -> nn.Parameter:
 
 def project(x: SparseMatrix | Tensor, weight: Tensor) -> Tensor:
     """Return ``x @ weight``. For a tall, narrow result, a CPU is quicker in transposed form."""
-    is_narrow = isinstance(x, Tensor) and x.is_cpu and weight.shape[1] <= 16 and x.shape[0] > 500
-    if is_narrow and not has_torch_function([x, weight]):
+    is_narrow = weight.is_cpu and weight.shape[1] <= 16 and x.shape[0] > 500
+    if is_narrow and isinstance(x, Tensor) and not has_torch_function([x, weight]):
         return (weight.T @ x.T).T.contiguous()
     return x @ weight
 

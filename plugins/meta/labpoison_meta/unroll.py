@@ -9,7 +9,7 @@ from torch import Tensor
 
 from labpoison_core import Field, Model
 from labpoison_core.nn import call_with
-from labpoison_meta.adam import adam_step
+from labpoison_meta.adam import State, adam_step
 
 
 def _loss(model: Model, field: Field, labels: Tensor, epoch: int) -> Tensor:
@@ -30,7 +30,7 @@ class Unrolled:
     def test_logits(self, labels: Tensor) -> Tensor:
         """Train on soft `labels`, with dropout, and return the logits of the test nodes."""
         self.model.train()
-        states = {
+        states: dict[Tensor, State] = {
             weight: (weight, torch.zeros_like(weight), torch.zeros_like(weight))
             for weight in self.model.parameters()
             if weight.requires_grad

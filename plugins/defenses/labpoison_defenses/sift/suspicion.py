@@ -23,7 +23,7 @@ MIN_LABELS, MAX_CLASSES = 50, 20  # For asking the trees, whose cost grows with 
 RATES, NOISE_MODEL_WEIGHTS = (0.06, 0.15), (0.1, 0.9)
 # A label that the mixture doubts less than this hardly counts as such a flip. It more likely
 # belongs to a part of its class that lies far from the class's mean.
-LEAST_DOUBT = 0.001
+LEAST_DOUBT = 3e-4
 
 
 @dataclass(frozen=True)
