@@ -9,7 +9,7 @@ from helpers import ONCE, attack_view, defense_view
 from test_meta import unrolled
 from test_module_shortcuts import MODULES, derivatives
 
-from labpoison_core import GCN, Field, evaluate
+from labpoison_core import GCN, Field, evaluate, resolve
 from labpoison_defenses.modules.checking import safe_shortcuts
 from labpoison_defenses.modules.wrapper import Shortcuts, WrappedModule
 
@@ -19,11 +19,14 @@ NEURAL = "gcn mlp sgc appnp jknet sage gat cpgcn ablation-gcn nrgnn rtgnn"
 
 @pytest.mark.parametrize("name", NEURAL.split())
 def test_a_defence_has_about_the_cpus_accuracy(name):
-    study = {"attack": "meta-bin:steps=3", "victim": "gcn", "defense": f"{name}:epochs=50"}
+    """Without dropout, whose random numbers differ, both devices start from the same weights."""
+    defense = replace(resolve("defense", name).untuned(), epochs=100)
+    defense = replace(defense, dropout=0) if "dropout" in defense.settings else defense
+    study = {"attack": "meta-bin:steps=3", "victim": "gcn", "defense": defense}
     study |= {"splits": 1, "trials": 1, "jobs": 1}
     [cpu], [gpu] = (evaluate(device=device, **study).rows for device in ("cpu", "cuda"))
     assert gpu.error is None
-    assert gpu.clean_accuracy == pytest.approx(cpu.clean_accuracy, abs=0.05)
+    assert gpu.clean_accuracy == pytest.approx(cpu.clean_accuracy, abs=0.03)
 
 
 @pytest.mark.parametrize("attack", ["meta", "meta-expanded", "meta-fix"])
