@@ -65,15 +65,17 @@ def run(options: str, site: Path | None) -> dict[str, tuple[float, float]]:
 @click.argument("revision")
 @click.argument("cases", nargs=-1)
 @click.option("--seed", default=0)
-def main(revision: str, cases: list[str], seed: int) -> None:
+@click.option("--repeats", default=1, help="Take turns this many times, and keep the least times.")
+def main(revision: str, cases: list[str], seed: int, repeats: int) -> None:
     with TemporaryDirectory() as folder:
         site = install(revision, Path(folder))
         for case in cases or CASES:
             options = f"{CASES.get(case, case)} --seed {seed}"
-            before, now = run(options, site), run(options, None)
+            turns = [(run(options, site), run(options, None)) for _ in range(repeats)]
             print(f"eval {options}")
-            for name in now:
-                (old, old_accuracy), (new, accuracy) = before[name], now[name]
+            for name in turns[0][1]:
+                old, old_accuracy = min(before[name] for before, _ in turns)
+                new, accuracy = min(now[name] for _, now in turns)
                 print(
                     f"  {name:16}{old:7.1f} s ->{new:7.1f} s{old / new:7.2f}x; "
                     f"accuracy {old_accuracy:.1%} -> {accuracy:.1%}",

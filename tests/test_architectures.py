@@ -12,7 +12,7 @@ from torch_geometric.nn import GCNConv, LabelPropagation
 
 from labpoison_core import Field, NodeDataset, resolve
 from labpoison_core.nn import Pattern, PropagatedLinear
-from labpoison_defenses.augment import CandidateEdges
+from labpoison_defenses.augment import CandidateEdges, EdgePredictor
 
 
 def linear(ours, theirs):
@@ -113,6 +113,18 @@ def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
     torch.testing.assert_close(
         *(torch.autograd.grad(y.square().sum(), embedding) for y in (got, expected))
     )
+
+
+def test_the_edge_predictors_loss_is_the_mean_over_drawn_non_edges(small, rng):
+    embedding = rng.normal(size=(120, 4)) / 2
+    scores, is_linked = embedding @ embedding.T, small.graph.propagation.toarray() > 0
+    on_edges, losses = (scores[np.triu(is_linked, 1)] - 1) ** 2, []
+    for _ in range(200):
+        pairs = np.arange(120).repeat(5), rng.integers(120, size=600)
+        losses.append(120 * np.r_[on_edges, scores[pairs][~is_linked[pairs]] ** 2].mean())
+    whole = Field(small.graph, np.arange(120), dtype=torch.float64)
+    found = EdgePredictor(small.graph, 10).reconstruction(torch.tensor(embedding), whole)
+    assert float(found) == pytest.approx(np.mean(losses), rel=0.01)
 
 
 def test_an_ablated_pass_equals_pyg_on_the_ablated_graph(small):

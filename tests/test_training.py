@@ -12,7 +12,7 @@ from scipy import sparse
 
 from labpoison_core import GCN, DivergedError, NodeDataset, resolve
 from labpoison_core.methods import seeded
-from labpoison_core.nn import Dropout, SparseMatrix, most_similar, train
+from labpoison_core.nn import Adam, Dropout, SparseMatrix, most_similar, train
 from labpoison_core.nn.trainer import train_together
 
 
@@ -39,6 +39,20 @@ def test_sparse_product_has_second_derivatives(rng):
     dense = torch.tensor(rng.normal(size=(4, 3)), requires_grad=True)
     assert torch.autograd.gradcheck(lambda x: (product @ x) ** 3, dense)
     assert torch.autograd.gradgradcheck(lambda x: (product @ x) ** 3, dense)
+
+
+@pytest.mark.parametrize("is_private", [True, False])
+def test_adam_equals_torchs_with_and_without_its_private_kernel(monkeypatch, is_private):
+    if not is_private:
+        monkeypatch.setattr("labpoison_core.nn.adam._fused_adam", None)
+    ours, theirs = ([torch.ones(3, requires_grad=True) for _ in range(2)] for _ in range(2))
+    adam, expected = Adam(ours, 0.1, 0.01), torch.optim.Adam(theirs, 0.1, weight_decay=0.01)
+    for used in (1, 2, 1, 2):
+        adam.minimize(sum(x.sin().sum() for x in ours[:used]))
+        expected.zero_grad()
+        sum(x.sin().sum() for x in theirs[:used]).backward()
+        expected.step()
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_training_follows_a_plain_pyg_loop(small):

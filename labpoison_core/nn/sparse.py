@@ -57,7 +57,7 @@ class SparseMatrix:
     def __matmul__(self, dense: Tensor) -> Tensor:
         if has_torch_function_unary(dense):  # Lets a trace see the product.
             return handle_torch_function(SparseMatrix.__matmul__, [dense], self, dense)
-        if torch._C._functorch.is_batchedtensor(dense):
+        if torch.func.debug_unwrap(dense) is not dense:  # Under vmap.
             return _StackedProduct.apply(self, dense)
         if dense.requires_grad and torch.is_grad_enabled():
             return _Product.apply(self, dense)
