@@ -28,8 +28,9 @@ def glorot(*shape: int) -> nn.Parameter:
 
 def project(x: SparseMatrix | Tensor, weight: Tensor) -> Tensor:
     """Return ``x @ weight``. For a tall, narrow result, a CPU is quicker in transposed form."""
-    is_narrow = weight.is_cpu and weight.shape[1] <= 16 and x.shape[0] > 500
-    if is_narrow and isinstance(x, Tensor) and not has_torch_function([x, weight]):
+    if not isinstance(x, Tensor) or has_torch_function([x, weight]):  # As in a trace.
+        return x @ weight
+    if x.is_cpu and weight.shape[1] <= 16 and len(x) > 500:
         return (weight.T @ x.T).T.contiguous()
     return x @ weight
 
