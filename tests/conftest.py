@@ -43,6 +43,12 @@ def rng():
 
 
 @pytest.fixture
+def one_detector_round(monkeypatch):
+    """On a tiny graph an audit plants flips five times. Tests of its other parts need one."""
+    monkeypatch.setattr("labpoison_audit.detector.MAX_ROUNDS", 1)
+
+
+@pytest.fixture
 def cli():
     return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
 

@@ -75,7 +75,7 @@ def surroundings(small, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-@pytest.mark.usefixtures("surroundings")
+@pytest.mark.usefixtures("surroundings", "one_detector_round")
 def test_commands(page, cli):
     for text in blocks(page, "toml"):
         Path(text.partition("\n")[0].removeprefix("# ")).write_text(text)
