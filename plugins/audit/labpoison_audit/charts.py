@@ -47,6 +47,7 @@ def _damage(axes: Axes, audit: Audit) -> None:
     axes.axhline(measured.baseline, color=MUTED, linestyle="--", label="naming the largest class")
     axes.set(xlabel="flipped labels", ylabel=metric_name(audit.metric))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.locator_params(axis="x", integer=True)
 
 
 def _defenses(axes: Axes, audit: Audit) -> None:
