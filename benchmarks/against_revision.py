@@ -20,14 +20,15 @@ import click
 HERE = Path(__file__).resolve().parent
 CLEAN = "--dataset cora-ml --attack none"
 BRIEF = f"{CLEAN} --splits 2 --trials 2 --folds 2"
-MODULES = f"{CLEAN} --splits 2 --trials 2 --folds 1 --plugin {HERE / 'user_modules.py'}"
+MODULES = f"{CLEAN} --splits 2 --plugin {HERE / 'user_modules.py'}"
 CASES = {
     "gcn": f"{CLEAN} --splits 4",
     "gcn-citeseer": "--dataset citeseer --attack none --splits 4",
     "meta-bin": "--attack meta-bin",
     "gat": f"{CLEAN} --defense gat --splits 2 --trials 10 --folds 3",
     "robust": f"{BRIEF} --defense rtgnn nrgnn cpgcn",
-    "modules": f"{MODULES} --defense user-gcn user-gat user-sage user-gin user-norm user-layer",
+    "modules": f"{MODULES} --trials 5 --folds 2 --defense user-gcn user-gat user-layer",
+    "slow-modules": f"{MODULES} --trials 2 --folds 1 --defense user-sage user-gin user-norm",
 }
 
 

@@ -127,6 +127,22 @@ def test_shortcuts_are_taken_and_change_nothing(name, graph, request):
         torch.testing.assert_close(derivatives(model, field, way), expected, rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["gcn", "sage", "gat", "own-layer", "in-place"])
+def test_training_with_shortcuts_follows_training_without(small, name):
+    class Mine(ModuleDefense):
+        name = "mine"
+
+        def module(self, features, classes):
+            return build()
+
+    build, view = MODULES[name], defense_view(small)
+    fast, plain = (
+        Mine(epochs=6, use_shortcuts=use).fit(view, np.random.default_rng(0)).logits(np.arange(120))
+        for use in (True, False)
+    )
+    np.testing.assert_allclose(fast, plain, atol=1e-4)
+
+
 def test_a_shortcut_that_changes_the_result_is_dropped(small, caplog):
     module = Written(lambda net, x, edges: net.second(net.first(x, edges), edges))
     module.first.register_message_forward_hook(lambda layer, inputs, output: 2 * output)
