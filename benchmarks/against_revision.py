@@ -1,7 +1,7 @@
 """Time the same commands here and at an earlier git revision, one after the other.
 
-A case is a name from the list below, or the options of an `eval` in quotes. The earlier revision
-runs on this environment's libraries, so install any others that it needs.
+A case is a name from the list below, or after `--` the options of an `eval` in quotes. The earlier
+revision runs on this environment's libraries, so install any others that it needs.
 """
 
 import json
