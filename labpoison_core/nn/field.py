@@ -52,7 +52,10 @@ class Field:
     @cached_property
     def wider(self) -> Field:
         """The field of these nodes, in the same order, followed by their other neighbours."""
-        added = np.setdiff1d(self.graph.adjacency[self.nodes].indices, self.nodes)
+        is_added = np.zeros(self.graph.num_nodes, bool)
+        is_added[self.graph.adjacency[self.nodes].indices] = True
+        is_added[self.nodes] = False
+        added = np.flatnonzero(is_added)
         return replace(self, nodes=np.r_[self.nodes, added]) if len(added) else self
 
     @cached_property
