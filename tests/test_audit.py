@@ -33,7 +33,6 @@ def folder(small):
     return "mine"
 
 
-@pytest.mark.usefixtures("one_detector_round")
 def test_the_command_answers_in_the_users_terms_and_gates(folder, small, cli):
     Path("sure.txt").write_text("id\nu1\nu5\n")
     line = (
