@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from helpers import BRIEF, ROOT, SMALL
 
-from labpoison_core import Attack, Defense, Filter, Model, evaluate, load_plugin
+from labpoison_core import Attack, Defense, Filter, Model, Study, evaluate, load_plugin
 from labpoison_core.cli.main import main
 from labpoison_core.data.sources import Benchmark
 from labpoison_core.methods.plugins import registry
@@ -42,18 +42,33 @@ def command_named(name):
 SNIPPETS = {f"{page}-{i}": code for page in PAGES for i, code in enumerate(blocks(page, "python"))}
 
 
-@pytest.mark.parametrize("name", SNIPPETS)
-def test_snippet(name, small):
+DEFINING = [name for name, code in SNIPPETS.items() if re.search("^class ", code, re.M)]
+
+
+def run_snippet(name):
+    """Return the classes that it defines, but for models."""
     names = {"__name__": __name__}
     exec(SNIPPETS[name], names)
-    for value in names.values():
-        if isinstance(value, type) and value.__module__ == __name__ and value.__base__ is not Model:
-            role = "attack" if issubclass(value, Attack) else "defense"
-            assert issubclass(value, Attack | Defense)
-            method = value().then("ridge-sgc") if issubclass(value, Filter) else value()
-            assert not evaluate(
-                small, **BRIEF | {"attack": "random", "jobs": 2, role: method}
-            ).failures
+    own = (x for x in names.values() if isinstance(x, type) and x.__module__ == __name__)
+    return [kind for kind in own if kind.__base__ is not Model]
+
+
+@pytest.mark.parametrize("name", [name for name in SNIPPETS if name not in DEFINING])
+def test_a_snippet_without_classes_runs(name):
+    assert not run_snippet(name)
+
+
+def test_the_snippets_methods_run_on_workers(small):
+    """They share one study, since starting the workers takes most of the time."""
+    parts = []
+    for kind in (kind for name in DEFINING for kind in run_snippet(name)):
+        role = "attack" if issubclass(kind, Attack) else "defense"
+        assert issubclass(kind, Attack | Defense)
+        method = kind().then("ridge-sgc") if issubclass(kind, Filter) else kind()
+        parts.append(Study(small, **BRIEF | {"attack": "random", "jobs": 2, role: method}))
+    report = evaluate(config=parts, jobs=2)
+    assert not report.failures
+    assert len(report.summary) == len(parts) >= len(DEFINING)
 
 
 @pytest.fixture
