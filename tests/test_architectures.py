@@ -94,6 +94,17 @@ def test_learnt_sparse_products_have_second_derivatives(rng, monkeypatch, heads,
     assert torch.autograd.gradgradcheck(function, (left, right))
 
 
+@pytest.mark.parametrize(("width", "heads"), [(40, 1), (5, 3), (65, 1)])
+def test_learnt_sparse_products_are_right_at_widths_that_fill_no_register(rng, width, heads):
+    matrix = sparse.random_array((30, 20), density=0.3, format="csr", dtype=np.float32, rng=rng)
+    left, right = (torch.tensor(rng.normal(size=(n, width * heads))).float() for n in (30, 20))
+    pattern, dense = Pattern.of(matrix), torch.tensor(matrix.toarray())
+    values = torch.tensor(matrix.data)[:, None].repeat(1, heads)
+    torch.testing.assert_close(pattern.times(values, right), dense @ right)
+    torch.testing.assert_close(pattern.times(values, left, transposed=True), dense.T @ left)
+    torch.testing.assert_close(pattern.dots(left, right), (left @ right.T)[dense != 0])
+
+
 def test_the_augmented_graph_equals_a_weighted_gcnconv(small, rng):
     sources, targets = rng.integers(120, size=(2, 400))
     embedding = torch.tensor(rng.normal(size=(120, 4)), requires_grad=True)

@@ -6,11 +6,14 @@
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.nn.kernels import compiled
-from labpoison_core.nn.vectors import add_dots_to, add_scaled, load, store, zeros
+from labpoison_core.nn.vectors import add_dots_to, add_scaled, load, prefetch, store, zeros
 
 MAX_STRIP = 64
+AHEAD = 12  # The entries between asking for a row and using it.
 
 
 @cache
@@ -26,6 +29,11 @@ def _largest_divisor(number: int, limit: int) -> int:
 
 
 @compiled
+def _ahead(columns: Ints, entry: int) -> int:
+    return columns[min(np.intp(entry) + AHEAD, len(columns) - 1)]
+
+
+@compiled
 def product(
     strip: Any, group: Any, offsets: Ints, columns: Ints, values: Floats, x: Floats, output: Floats
 ) -> None:
@@ -35,6 +43,7 @@ def product(
         for row in range(len(offsets) - 1):
             total = zeros(strip, x)
             for entry in range(offsets[row], offsets[row + 1]):
+                prefetch(strip, x, _ahead(columns, entry) * width + start)
                 own = load(strip, x, columns[entry] * width + start)
                 total = add_scaled(total, load(group, values, entry * heads + head), own)
             store(total, output, row * width + start)
@@ -50,6 +59,7 @@ def add_transposed_product(
         for row in range(len(offsets) - 1):
             own = load(strip, x, row * width + start)
             for entry in range(offsets[row], offsets[row + 1]):
+                prefetch(strip, output, _ahead(columns, entry) * width + start)
                 place = columns[entry] * width + start
                 factors = load(group, values, entry * heads + head)
                 store(add_scaled(load(strip, output, place), factors, own), output, place)
@@ -65,5 +75,6 @@ def add_dots(
         for row in range(len(offsets) - 1):
             own = load(strip, x, row * width + start)
             for entry in range(offsets[row], offsets[row + 1]):
+                prefetch(strip, y, _ahead(columns, entry) * width + start)
                 place, other = entry * heads + head, load(strip, y, columns[entry] * width + start)
                 store(add_dots_to(load(group, output, place), own, other), output, place)

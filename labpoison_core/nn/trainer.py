@@ -27,7 +27,6 @@ from labpoison_core.nn.stack import ModelStack
 from labpoison_core.nn.tracing import TracedSteps, UntraceableError
 
 LEAST_GAIN = 0.01  # That restarts the patience, if the score is smooth and so can creep up.
-MAX_TRACED_NODES = 30_000  # Beyond the CPU's caches, torch's products are quicker: they prefetch.
 
 
 @dataclass(frozen=True)
@@ -154,7 +153,7 @@ def _steps(defense: Recipe, fits: list[_Fit], field: Field) -> EagerSteps | Trac
     targets = torch.stack([fit.targets for fit in fits]) if len(fits) > 1 else fits[0].targets
     optimizer = Adam(model.parameters(), defense.learning_rate, defense.weight_decay)
     is_traceable = models[0].traces and models[0].shares_encoding and targets.is_cpu
-    if isinstance(model, Model) and is_traceable and len(field.wider) <= MAX_TRACED_NODES:
+    if isinstance(model, Model) and is_traceable:
         with suppress(UntraceableError):
             return TracedSteps(model, field, targets, optimizer)
     return EagerSteps(model, models, field, targets, optimizer)
