@@ -66,13 +66,13 @@ class Field:
         """
         rows = self.graph.features[self.nodes]
         if rows.nnz > DENSE_ABOVE * len(self) * self.graph.num_features:
-            return torch.tensor(rows.toarray(), device=self.device, dtype=self.dtype)
-        return SparseMatrix(rows, self.device, self.dtype)
+            return self._watch(torch.tensor(rows.toarray(), device=self.device, dtype=self.dtype))
+        return self._watch(SparseMatrix(rows, self.device, self.dtype))
 
     @cached_property
     def propagation(self) -> SparseMatrix:
         """The GCN's normalised adjacency matrix; shape (len(field), len(field.wider))."""
-        return self.block(self.graph.propagation)
+        return self._watch(self.block(self.graph.propagation))
 
     @cached_property
     def edges(self) -> tuple[Pattern, Tensor]:
@@ -85,13 +85,20 @@ class Field:
         whole = field_of(self.graph, np.arange(self.graph.num_nodes), self.device)
         return whole if whole.dtype == self.dtype else replace(whole, dtype=self.dtype)
 
+    @cached_property
+    def _checksums(self) -> dict[Tensor, int]:
+        return {}
+
+    def _watch[T: SparseMatrix | Tensor](self, matrix: T) -> T:
+        tensor = matrix.values if isinstance(matrix, SparseMatrix) else matrix
+        self._checksums[tensor] = _checksum(tensor)
+        return matrix
+
     def check_unchanged(self) -> None:
         """Refuse a model that wrote to the tensors of this field, which later fits would share."""
-        for value in vars(self).values():
-            tensor = value.values if isinstance(value, SparseMatrix) else value
-            if isinstance(tensor, Tensor) and tensor._version:
-                _recent_field.cache_clear()
-                raise LabpoisonError("The model changed its field in place. Change a .clone().")
+        if any(_checksum(tensor) != before for tensor, before in self._checksums.items()):
+            _recent_field.cache_clear()
+            raise LabpoisonError("The model changed its field in place. Change a .clone().")
         if (wider := vars(self).get("wider", self)) is not self:
             wider.check_unchanged()
         if (whole := vars(self).get("whole", self)) is not self and len(whole) > len(self):
@@ -100,6 +107,11 @@ class Field:
     def block(self, matrix: Sparse) -> SparseMatrix:
         """Cut a nodes x nodes `matrix` down to these nodes' rows and the columns of `wider`."""
         return SparseMatrix(matrix[self.nodes][:, self.wider.nodes], self.device, self.dtype)
+
+
+def _checksum(tensor: Tensor) -> int:
+    """Add up the bits as integers, which is exact in any order."""
+    return int(tensor.detach().flatten().view(torch.int32).sum())
 
 
 def field_of(graph: Graph, nodes: Ints, device: str = "cpu") -> Field:
