@@ -104,11 +104,10 @@ class SiftAware(Attack):
     ----------
     steps
         The number of local search steps. Each tries to replace one flip with a more harmful one.
-        By default 150, or fewer where labels x classes is above 10,000.
     """
 
     name = "sift-aware"
-    steps: Count | None = None
+    steps: Count = 150
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
         from labpoison_defenses.sift.adaptive import PoisonSearch

@@ -15,8 +15,7 @@ TEST_SAMPLE = 2500
 TEMPERATURE = 0.02
 # A flip's score is its harm times the probability of its new class to one of these powers.
 POWERS = (0.0, 0.25, 1.0)
-MOVES, STEPS = 200, 150  # The moves evaluated in one greedy step, and the replacements tried.
-USUAL_ENTRIES, LEAST_SHARE = 10_000, 0.05  # Above this many labels x classes, both are fewer.
+MOVES = 200  # The most that one greedy step evaluates.
 
 Move = tuple[Ints, Ints]  # Indices into the training labels, and their new classes.
 
@@ -52,28 +51,27 @@ class PoisonSearch:
         counts = (shares * self.truth).sum(0), shares.sum(0), self.truth.sum(0)
         return float(self.metric.of_counts(*counts))
 
-    def search(self, flips: int, steps: int | None) -> Ints:
+    def search(self, flips: int, steps: int) -> Ints:
         """Spend the budget greedily by accuracy drop per flip, then try `steps` replacements."""
-        share = np.clip(USUAL_ENTRIES / self.flip_scores[0].size, LEAST_SHARE, 1)
         labels, accuracy = self.clean, self.accuracy(self.clean)
         while remaining := flips - int((labels != self.clean).sum()):
             moves = list(self._moves(labels == self.clean, remaining))
-            tried = [_apply(labels, move) for move in self._shortlist(moves, round(share * MOVES))]
+            tried = [_apply(labels, move) for move in self._shortlist(moves)]
             accuracies = np.array([self.accuracy(candidate) for candidate in tried])
             spent = np.array([(candidate != labels).sum() for candidate in tried])
             best = np.argmin((accuracies - accuracy) / spent)
             labels, accuracy = tried[best], accuracies[best]
-        for _ in range(steps or round(share * STEPS) if flips < len(labels) else 0):
+        for _ in range(steps if flips < len(labels) else 0):
             candidate = self._replace_one_flip(labels)
             if (lower := self.accuracy(candidate)) < accuracy:
                 labels, accuracy = candidate, lower
         return labels
 
-    def _shortlist(self, moves: list[Move], count: int) -> list[Move]:
+    def _shortlist(self, moves: list[Move]) -> list[Move]:
         """Return the plausible flips, and the other moves that would do most harm if unfiltered."""
         first, rest = moves[: len(POWERS)], moves[len(POWERS) :]
         rest.sort(key=lambda move: -self.flip_scores[0][move].sum())
-        return [*first, *rest][:count]
+        return [*first, *rest][:MOVES]
 
     def _moves(self, intact: Ints, remaining: int) -> Iterator[Move]:
         """Yield candidates: plausible flips, one class relabelled as another, or two swapped.

@@ -11,14 +11,16 @@ rest. κ and b are fitted together with T, so a rare or overlapping class is not
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 from labpoison_core.arrays import Floats, Ints
+from labpoison_core.nn import compiled
 
 SHARPNESS, SHARPNESS_STD, BIAS_STD = 8.0, 4.0, 2.5  # Gaussian priors on κ and b.
 DIAGONAL_COUNT, BASE_COUNT = 6.0, 0.1  # Pseudo-counts on the diagonal of T, and everywhere.
 LOW_MIXING, HIGH_MIXING = 0.2, 0.3  # Fractions of labels in the other class's region.
+TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -47,51 +49,71 @@ def left_out_cosines(embedding: Floats, one_hot: Floats) -> Floats:
 
 
 class NoiseModel:
-    """The posterior over the parameters (κ, b, the logits of T), given the labels.
-
-    Its arrays have a row for each class, since NumPy sums far quicker across long rows.
-    """
+    """The posterior over the parameters (κ, b, the logits of T), given the labels."""
 
     def __init__(self, embedding: Floats, labels: Ints, num_classes: int) -> None:
         self.labels, self.identity = labels, np.eye(num_classes)
-        self.one_hot = self.identity[labels]
-        self.cosines = np.ascontiguousarray(left_out_cosines(embedding, self.one_hot).T)
+        self.cosines = left_out_cosines(embedding, self.identity[labels])
+        self.pseudo = DIAGONAL_COUNT * self.identity + BASE_COUNT
 
     def probabilities(self) -> ClassProbabilities:
         """Return the class probabilities under the maximum a posteriori parameters."""
         start = np.r_[SHARPNESS, np.zeros(len(self.identity)), 3 * self.identity.ravel()]
         best = minimize(self.cost, start, jac=True, method="L-BFGS-B").x
-        prior, joint = self._prior_and_joint(*self._unpack(best))
-        return ClassProbabilities(prior.T, (joint / joint.sum(0)).T, self.cosines.argmax(0))
+        sharpness, bias, noise = self._unpack(best)
+        prior = self._prior(sharpness, bias)
+        joint = prior * noise.T[self.labels] + TINY
+        posterior = joint / joint.sum(1, keepdims=True)
+        return ClassProbabilities(prior, posterior, self.cosines.argmax(1))
 
     def cost(self, parameters: Floats) -> tuple[float, Floats]:
         """Return the negative log posterior and its gradient."""
-        sharpness, bias, log_noise = self._unpack(parameters)
-        prior, joint = self._prior_and_joint(sharpness, bias, log_noise)
-        evidence = joint.sum(0)
-        posterior = joint / evidence
-        pseudo, residual = DIAGONAL_COUNT * self.identity + BASE_COUNT, posterior - prior
-        counts = posterior @ self.one_hot + pseudo
+        sharpness, bias, noise = self._unpack(parameters)
+        prior, counts = self._prior(sharpness, bias), np.zeros_like(noise)
+        value, slope = _add_posteriors(prior, noise.T.copy(), self.labels, self.cosines, counts)
         offset, scaled = (sharpness - SHARPNESS) / SHARPNESS_STD, bias / BIAS_STD
-        value = np.log(evidence).sum() + (pseudo * log_noise).sum()
-        value -= (offset**2 + scaled @ scaled) / 2
-        gradient = np.r_[
-            np.vdot(residual, self.cosines) - offset / SHARPNESS_STD,
-            residual.sum(1) - scaled / BIAS_STD,
-            (counts - counts.sum(1, keepdims=True) * np.exp(log_noise)).ravel(),
-        ]
-        return -value, -gradient
+        value += np.vdot(self.pseudo, np.log(noise + TINY)) - (offset**2 + scaled @ scaled) / 2
+        totals = counts.T + self.pseudo
+        gradient = (
+            [slope - offset / SHARPNESS_STD],
+            counts.sum(0) - np.ones(len(prior)) @ prior - scaled / BIAS_STD,
+            (totals - totals.sum(1, keepdims=True) * noise).ravel(),
+        )
+        return -value, -np.concatenate(gradient)
 
     def _unpack(self, parameters: Floats) -> tuple[float, Floats, Floats]:
         classes = len(self.identity)
         logits = parameters[classes + 1 :].reshape(classes, classes)
-        return parameters[0], parameters[1 : classes + 1], log_softmax(logits, 1)
+        return parameters[0], parameters[1 : classes + 1], _softmax(logits)
 
-    def _prior_and_joint(
-        self, sharpness: float, bias: Floats, log_noise: Floats
-    ) -> tuple[Floats, Floats]:
-        prior = softmax(sharpness * self.cosines + bias[:, None], 0)
-        return prior, prior * np.exp(log_noise).take(self.labels, axis=1) + 1e-300
+    def _prior(self, sharpness: float, bias: Floats) -> Floats:
+        return _softmax(sharpness * self.cosines + bias)
+
+
+def _softmax(logits: Floats) -> Floats:
+    return torch.from_numpy(logits).softmax(1).numpy()  # Several times quicker than SciPy's.
+
+
+@compiled
+def _add_posteriors(
+    prior: Floats, chances: Floats, labels: Ints, cosines: Floats, counts: Floats
+) -> tuple[float, float]:
+    """Add each node's posterior to its label's row of `counts`. `chances` is T transposed.
+
+    Return the log-likelihood of the labels, and its derivative by κ.
+    """
+    likelihood = slope = 0.0
+    for node, label in enumerate(labels):
+        evidence = TINY
+        for true in range(len(chances)):
+            evidence += prior[node, true] * chances[label, true]
+        likelihood += np.log(evidence)
+        scale = 1 / evidence
+        for true in range(len(chances)):
+            posterior = prior[node, true] * chances[label, true] * scale
+            counts[label, true] += posterior
+            slope += (posterior - prior[node, true]) * cosines[node, true]
+    return likelihood, slope
 
 
 def corrected_labels(probabilities: ClassProbabilities, labels: Ints) -> Floats:
