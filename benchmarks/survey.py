@@ -2,7 +2,8 @@
 
 Each runs in a process of its own, on one core; a cell is seconds / peak gigabytes. An attack
 poisons one split at 10%, and a defence is fitted once, untuned. Python's time leaves out the
-imports, and the command line's nothing.
+imports, and the command line's nothing. A route may also be a git revision, whose command line
+is then timed.
 """
 
 import importlib
@@ -21,6 +22,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
+from against_revision import install
 from shapes import SHAPES
 
 import labpoison_core
@@ -28,6 +30,7 @@ from labpoison_core import LabpoisonError, list_methods, resolve
 from labpoison_core.cli import SeveralValues
 from labpoison_core.methods import one_core
 
+ROUTES = ("python", "cli")
 ONCE = {"splits": 1, "jobs": 1}
 BRIEF = ONCE | {"trials": 2, "folds": 2}
 FUNCTIONS = {
@@ -61,14 +64,17 @@ class Case:
         found = getattr(importlib.import_module(module), name)(self.first, **self.options)
         getattr(found, "raise_failures", list)()
 
-    def run_command(self) -> None:
+    def run_command(self, site: str) -> None:
         takes_dataset = self.command in ("eval", "poison", "certify", "target")
         words = ["--dataset"] * takes_dataset + [self.first] * (self.command != "list-attacks")
         for key, value in self.options.items():
             words += [{"pitfalls": "--pitfall", "nodes": "--node"}.get(key, f"--{key}"), str(value)]
         words += ["--out", "poison"] * (self.command == "poison")
         line = [sys.executable, "-m", "labpoison_core", self.command, *words]
-        if (run := subprocess.run(line, capture_output=True, text=True)).returncode:
+        environment = {**os.environ, "PYTHONPATH": site}
+        if (
+            run := subprocess.run(line, capture_output=True, text=True, env=environment)
+        ).returncode:
             raise LabpoisonError(run.stderr.splitlines()[-1])
 
 
@@ -111,7 +117,9 @@ def _measure(case: Case, route: str, answer: Any) -> None:
             case = Case(case.name, "report", "run", {})
         start = time.perf_counter()
         try:
-            case.run_python() if route == "python" else case.run_command()
+            case.run_python() if route == "python" else case.run_command(
+                "" if route == "cli" else route
+            )
         except LabpoisonError as error:
             answer.send(f"({str(error)[:40]}...)")
             return
@@ -144,10 +152,11 @@ def measure(case: Case, route: str, limit: float) -> str:
 @click.option(
     "--only", multiple=True, help="Names of methods or commands, or kinds such as attack."
 )
-@click.option("--route", "routes", multiple=True, default=["python", "cli"])
+@click.option("--route", "routes", multiple=True, default=ROUTES)
 @click.option("--limit", default=600.0, help="Seconds for each.")
 def main(inputs: list[str], only: list[str], routes: list[str], limit: float) -> None:
     with TemporaryDirectory() as folder:
+        places = [x if x in ROUTES else str(install(x, Path(folder, x))) for x in routes]
         for name in inputs:
             shape, _, scale = name.partition("*")
             dataset = str(Path(name).absolute()) if Path(name).exists() else name
@@ -157,7 +166,7 @@ def main(inputs: list[str], only: list[str], routes: list[str], limit: float) ->
             print(f"\n{name:30}", *(f"{route:16}" for route in routes))
             for case in cases(dataset):
                 if not only or set(only) & set(case.name.split()):
-                    cells = (f"{measure(case, route, limit):16}" for route in routes)
+                    cells = (f"{measure(case, place, limit):16}" for place in places)
                     print(f"{case.name:30}", *cells, flush=True)
 
 
