@@ -28,7 +28,7 @@ CASES = {
     "gat": f"{CLEAN} --defense gat --splits 2 --trials 10 --folds 3",
     "robust": f"{BRIEF} --defense rtgnn nrgnn cpgcn",
     "modules": f"{MODULES} --trials 5 --folds 2 --defense user-gcn user-gat user-layer",
-    "slow-modules": f"{MODULES} --trials 2 --folds 1 --defense user-sage user-gin user-norm",
+    "slow-modules": f"{MODULES} --trials 1 --folds 1 --defense user-sage user-gin user-norm",
 }
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -11,7 +10,7 @@ from numba import njit
 from labpoison_core.arrays import Floats, Ints
 
 
-def compiled[F: Callable[..., Any]](function: F) -> F:
+def compiled[R](function: Callable[..., R]) -> Callable[..., R]:
     """Compile `function` when it is first called, and keep the result on disk if possible."""
     jitted = njit(function, error_model="numpy", fastmath={"reassoc", "contract"})
     with suppress(RuntimeError):  # No folder can be written to.

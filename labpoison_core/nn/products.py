@@ -29,8 +29,8 @@ def _largest_divisor(number: int, limit: int) -> int:
 
 
 @compiled
-def _ahead(columns: Ints, entry: int) -> int:
-    return columns[min(np.intp(entry) + AHEAD, len(columns) - 1)]
+def _ahead(columns: Ints, entry: int) -> Any:
+    return columns[np.minimum(np.intp(entry) + AHEAD, len(columns) - 1)]
 
 
 @compiled

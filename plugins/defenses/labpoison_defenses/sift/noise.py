@@ -72,7 +72,7 @@ class NoiseModel:
         prior, counts = self._prior(sharpness, bias), np.zeros_like(noise)
         value, slope = _add_posteriors(prior, noise.T.copy(), self.labels, self.cosines, counts)
         offset, scaled = (sharpness - SHARPNESS) / SHARPNESS_STD, bias / BIAS_STD
-        value += np.vdot(self.pseudo, np.log(noise + TINY)) - (offset**2 + scaled @ scaled) / 2
+        value += (self.pseudo * np.log(noise + TINY)).sum() - float(offset**2 + scaled @ scaled) / 2
         totals = counts.T + self.pseudo
         gradient = (
             [slope - offset / SHARPNESS_STD],
