@@ -17,7 +17,7 @@ from labpoison_core.contracts.defense import Defense, ProblemSize
 from labpoison_core.data.dataset import Dataset
 from labpoison_core.errors import LabpoisonError
 from labpoison_core.hashing.keys import digest, version_of
-from labpoison_core.methods.method import Method
+from labpoison_core.methods.method import Method, resolve
 from labpoison_core.study.budget import Budget
 
 if TYPE_CHECKING:
@@ -154,7 +154,11 @@ class Evaluator[DatasetT: Dataset](Method, ABC):
         """Return the data with the result of a `poison` job applied."""
 
     def cells(self, dataset: DatasetT, grid: Grid, split: int) -> Iterator[Cell]:
-        """Yield a cell for each defence, attack and budget of `grid`, or refuse what cannot run."""
+        """Yield a cell for each defence, attack and budget of `grid`, or refuse what cannot run.
+
+        An adaptive attack that cannot be aimed at one of the defences is left out for that one,
+        with a warning, if any other attack can run.
+        """
         protocol = grid.protocol
         parts = [part for defense in grid.defenses for part in defense.parts]
         for method in (self, *grid.methods, *parts):
@@ -167,7 +171,7 @@ class Evaluator[DatasetT: Dataset](Method, ABC):
             part.untuned().check(problem)
         named = (self, *grid.methods)
         code = {id(method): _code_of(method) for method in named}
-        for defense, attack in itertools.product(grid.defenses, grid.attacks):
+        for defense, attack in self._possible_pairs(grid, problem, warns=not split):
             clean = self.fit_job(dataset, protocol, split, defense, None)
             victim = (grid.victim or defense) if attack and attack.adaptive else None
             for budget in grid.budgets if attack else [Budget(0)]:
@@ -205,6 +209,31 @@ class Evaluator[DatasetT: Dataset](Method, ABC):
                 }
                 fit = self.fit_job(dataset, protocol, split, defense, poison)
                 yield Cell(fields=fields, poison=poison, fit=fit, clean=clean)
+
+    def _possible_pairs(
+        self, grid: Grid, problem: ProblemSize, *, warns: bool
+    ) -> list[tuple[Defense[Any, Any], Attack[Any, Any] | None]]:
+        """Leave out the pairs whose attack refuses the defence, but not the default one."""
+        pairs, flips = (
+            [],
+            max((budget.flips(problem.labeled) for budget in grid.budgets), default=0),
+        )
+        skipped: dict[str, LabpoisonError] = {}
+        for defense, attack in itertools.product(grid.defenses, grid.attacks):
+            if attack and attack.adaptive and flips and not grid.victim:
+                try:
+                    attack.untuned().check(replace(problem, flips=flips, victim=defense))
+                except LabpoisonError as error:
+                    usual = resolve("defense", self.default_defense)
+                    attack.untuned().check(replace(problem, flips=flips, victim=usual))
+                    skipped[f"{attack.label} against {defense.label}"] = error
+                    continue
+            pairs.append((defense, attack))
+        if skipped and not any(attack for _, attack in pairs):
+            raise next(iter(skipped.values()))
+        for pair, reason in skipped.items() if warns else ():
+            log.warning("Skipped %s: %s", pair, reason)
+        return pairs
 
 
 def check_task(name: str, task: str, dataset: Dataset) -> None:
