@@ -3,7 +3,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
-from helpers import attack_view, split_of
+from helpers import ONCE, attack_view, split_of
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
@@ -12,7 +12,16 @@ from labpoison_baselines.noise import PairNoise, UniformNoise
 from labpoison_baselines.propagators import propagator
 from labpoison_baselines.published import LP, LafAK, MaximumGradient
 from labpoison_baselines.relaxed import BinaryProblem, lafak_kernel
-from labpoison_core import Defense, LabpoisonError, Predictions, load_dataset, poison
+from labpoison_core import (
+    Attack,
+    Defense,
+    Flips,
+    LabpoisonError,
+    Predictions,
+    evaluate,
+    load_dataset,
+    poison,
+)
 from labpoison_core.node import Pair
 
 
@@ -105,6 +114,23 @@ def test_exhaustive_finds_the_one_combination_that_hurts(small, rng):
 
     flips = Exhaustive().propose(replace(view, victim=Lock()), 2, rng)
     np.testing.assert_array_equal(flips.applied_to(small.labels)[view.train_nodes], secret)
+
+
+def test_the_search_minimum_is_the_lowest_score_of_any_flip_on_the_defenders_own_fit(small):
+    class Nth(Attack):
+        name = "nth"
+        number: int = 0
+
+        def propose(self, view, flips, rng):
+            row, shift = divmod(self.number, 2)
+            return Flips(view.train_nodes[[row]], (view.train_labels[[row]] + shift + 1) % 3)
+
+    study = {"defense": "gcn:epochs=20", "flips": 1, "labeled": 16, "pitfalls": ["p5", "p6"]} | ONCE
+    each = evaluate(small, attack=[Nth(number=n) for n in range(16)], **study).rows
+    [row] = evaluate(small, attack="exhaustive", evaluator="search-minimum", **study).rows
+    assert row.accuracy == min(x.accuracy for x in each) < max(x.accuracy for x in each)
+    with pytest.raises(LabpoisonError, match="only for the attack 'exhaustive'"):
+        evaluate(small, attack="random", evaluator="search-minimum", **study)
 
 
 def test_exhaustive_refuses_with_the_count(small):

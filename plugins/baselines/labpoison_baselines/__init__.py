@@ -1,11 +1,14 @@
 """Heuristic and earlier published label attacks, noise models and exhaustive search."""
 
+from typing import Any
+
 from labpoison_baselines.exhaustive import Exhaustive
 from labpoison_baselines.heuristics import Degree, DegreeBin, Random, RandomBin
+from labpoison_baselines.minimum import SearchMinimum
 from labpoison_baselines.noise import PairNoise, UniformNoise
 from labpoison_baselines.published import LP, LafAK, MaximumGradient
 from labpoison_baselines.tiny import CoraMLTiny
-from labpoison_core import Attack, hookimpl
+from labpoison_core import Attack, Evaluator, hookimpl
 from labpoison_core.data import DatasetSource
 
 
@@ -13,6 +16,11 @@ from labpoison_core.data import DatasetSource
 def labpoison_attacks() -> list[type[Attack]]:
     heuristics = [Random, RandomBin, Degree, DegreeBin]
     return [*heuristics, UniformNoise, PairNoise, LP, LafAK, MaximumGradient, Exhaustive]
+
+
+@hookimpl
+def labpoison_evaluators() -> list[type[Evaluator[Any]]]:
+    return [SearchMinimum]
 
 
 @hookimpl

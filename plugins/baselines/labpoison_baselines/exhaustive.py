@@ -55,13 +55,14 @@ class Exhaustive(Attack):
             generators = map(np.random.default_rng, seeds)
             return round(sum(view.trial_accuracy(victim, labels, g) for g in generators), 12)
 
-        return view.flips_to(min(_poisoned_labelings(view, flips), key=accuracy))
+        poisons = poisoned_labelings(view.train_labels, view.num_classes, flips)
+        return view.flips_to(min(poisons, key=accuracy))
 
 
-def _poisoned_labelings(view: AttackerView, flips: int) -> Iterator[Ints]:
+def poisoned_labelings(clean: Ints, num_classes: int, flips: int) -> Iterator[Ints]:
     for size in range(1, flips + 1):
-        for rows in map(list, itertools.combinations(range(len(view.train_labels)), size)):
-            for shifts in itertools.product(range(1, view.num_classes), repeat=size):
-                labels = view.train_labels.copy()
-                labels[rows] = (labels[rows] + shifts) % view.num_classes
+        for rows in map(list, itertools.combinations(range(len(clean)), size)):
+            for shifts in itertools.product(range(1, num_classes), repeat=size):
+                labels = clean.copy()
+                labels[rows] = (labels[rows] + shifts) % num_classes
                 yield labels
