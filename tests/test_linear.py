@@ -14,6 +14,8 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 
 from labpoison_core import LabpoisonError, NodeDataset, evaluate, load_dataset, poison, resolve
+from labpoison_linear import SGC
+from labpoison_linear.greedy import greedy_labelings
 from labpoison_linear.kernels import KERNELS, sgc_kernel
 from labpoison_linear.ntk import ntk_columns
 from labpoison_linear.programs import (
@@ -81,6 +83,34 @@ def test_the_milp_finds_the_lowest_accuracy_of_enumeration(seed, fixed):
     solution = solve_highs(accuracy_program(weights, truth, constraints), 10)
     assert correct[tuple(constraints.decode(solution.point))] == min(correct.values())
     assert solution.bound == pytest.approx(min(correct.values()), abs=1e-4)
+
+
+@given(st.integers(0, 9999), st.booleans())
+def test_greedy_labellings_are_feasible_starts_of_the_milp(seed, fixed):
+    weights, truth, constraints = random_problem(seed, fixed)
+    feasible = set(every_labelling(constraints))
+    for labels in greedy_labelings(weights, truth, constraints):
+        assert tuple(labels) in feasible
+    program = accuracy_program(weights, truth, constraints, start=labels)
+    rows = program.matrix @ program.start
+    assert ((program.low - 1e-9 <= rows) & (rows <= program.high + 1e-9)).all()
+    scores = scores_of(weights, labels, constraints)
+    correct = (scores[range(7), truth] == scores.max(1)).sum()
+    assert program.offset + program.costs @ program.start == correct
+
+
+def test_the_greedy_search_beats_the_closed_form_and_the_milp_keeps_its_lead(rng):
+    view = attack_view(load_dataset("demo"))
+    ridge, one_hot = SGC()._surrogate(view.for_training()), np.eye(view.num_classes)
+
+    def accuracy(attack):
+        flips = resolve("attack", attack).propose(view, 10, rng)
+        labels = view.train_labels.copy()
+        labels[np.searchsorted(view.train_nodes, flips.nodes)] = flips.labels
+        return (ridge.scores(one_hot[labels]).argmax(1)[view.test_nodes] == view.test_labels).mean()
+
+    assert accuracy("sgc:objective=accuracy,time_limit=0.1") <= accuracy("sgc-greedy")
+    assert accuracy("sgc-greedy") < accuracy("sgc") - 0.01
 
 
 def both_programs(seed):

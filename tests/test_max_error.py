@@ -109,7 +109,7 @@ def test_targets_go_by_their_own_ids_and_change_on_the_victim(small):
     named = replace(small, node_ids=np.array([f"n{i}" for i in range(small.size)]))
     nodes = named.node_ids[split_of(small).test[:3]].tolist()
     study = {"defense": "gcn:epochs=60", "trials": 1, "folds": 3, "jobs": 1}
-    poisons = target(named, nodes, each=True, margin=0.5, **study)
+    poisons = target(named, nodes, each=True, margin=0.6, **study)
     assert [change.node for poison in poisons for change in poison.turns] == nodes
     for poison in poisons:
         assert poison.proven_fewest

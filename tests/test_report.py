@@ -181,7 +181,7 @@ def test_an_experiment_names_real_methods_and_each_published_figure_has_a_cell(n
 
 def test_reproduce_sets_our_figure_beside_the_papers(real_data, cli):
     found = reproduce(
-        "table-2", attack="sgc", budget="10%", splits=1, folds=1, jobs=1, figures=False
+        "table-2", attack="sgc-greedy", budget="10%", splits=1, folds=1, jobs=1, figures=False
     )
     [line] = records(found.written.page.with_name("published.csv"))
     assert (float(line["ours"]), line["paper"]) == (100 * found.report.rows[0].accuracy, "67.02")

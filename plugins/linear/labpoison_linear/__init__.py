@@ -3,17 +3,26 @@
 import click
 
 from labpoison_core import Attack, Defense, hookimpl
-from labpoison_linear.attacks import NTK, SGC, NTKBin, NTKFix, ScoresInfluence, SGCBin, SGCFix
+from labpoison_linear.attacks import (
+    NTK,
+    SGC,
+    NTKBin,
+    NTKFix,
+    ScoresInfluence,
+    SGCBin,
+    SGCFix,
+    SGCGreedy,
+)
 from labpoison_linear.defenses import RidgeNTK, RidgeSGC
 from labpoison_linear.max_error import MaxError
 from labpoison_linear.targeted.command import target_command
 
-__all__ = ["SGC", "MaxError", "SGCBin", "ScoresInfluence"]
+__all__ = ["SGC", "MaxError", "NTKBin", "SGCBin", "SGCGreedy", "ScoresInfluence"]
 
 
 @hookimpl
 def labpoison_attacks() -> list[type[Attack]]:
-    return [SGC, SGCFix, SGCBin, NTK, NTKFix, NTKBin, MaxError]
+    return [SGC, SGCGreedy, SGCFix, SGCBin, NTK, NTKFix, NTKBin, MaxError]
 
 
 @hookimpl

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from labpoison_linear.influence import Influence
     from labpoison_linear.ridge import Ridge
 
+Objective = Literal["score", "accuracy"]
+Solver = Literal["sort", "greedy", "highs", "mosek"]
+
 MAX_KERNEL_ENTRIES = 200_000_000
 MAX_EXACT_RANK = 10_000
 MAX_PROGRAM_ENTRIES = 20_000_000
@@ -82,7 +85,7 @@ class LinearAttack(Attack):
         predictions, a mixed-integer program; its result reports the optimality ``gap``.
     solver : str or None
         By default ``sort`` (the closed-form solution) for ``score``, and ``highs`` for
-        ``accuracy``. ``mosek`` needs a licence.
+        ``accuracy``, which starts from the result of ``greedy``. ``mosek`` needs a licence.
     time_limit : float
         Maximum seconds for each call of HiGHS or MOSEK.
     rank : int or None
@@ -92,8 +95,8 @@ class LinearAttack(Attack):
 
     kernel: ClassVar[str]
     ridge: Positive | None = None
-    objective: Literal["score", "accuracy"] = "score"
-    solver: Literal["sort", "highs", "mosek"] | None = None
+    objective: Objective = "score"
+    solver: Solver | None = None
     time_limit: Positive = 60.0
     rank: Count | None = None
 
@@ -102,16 +105,17 @@ class LinearAttack(Attack):
             check_kernel_size(self.name, problem, self.kernel)
         elif self.kernel == "ntk":
             raise LabpoisonError(f"'{self.name}' does not support rank. Only the sgc attacks do.")
+        if (self.objective, self.solver) in (("accuracy", "sort"), ("score", "greedy")):
+            raise LabpoisonError(
+                f"solver={self.solver} cannot solve objective={self.objective}. Use solver=highs."
+            )
         if self.objective == "accuracy":
-            if self.solver == "sort":
-                raise LabpoisonError(
-                    "solver=sort cannot solve objective=accuracy. Use solver=highs."
-                )
-            entries = 2 * problem.size * problem.labeled * (problem.classes - 1)
+            entries = problem.size * problem.labeled
+            entries *= 1 if self.solver == "greedy" else 2 * (problem.classes - 1)
             if entries > MAX_PROGRAM_ENTRIES:
                 raise LabpoisonError(
                     f"objective=accuracy needs up to {entries:,} coefficients here, but the limit "
-                    f"is {MAX_PROGRAM_ENTRIES:,}. Use objective=score."
+                    f"is {MAX_PROGRAM_ENTRIES:,}. Use max-error, or sgc with objective=score."
                 )
         if self.solver == "mosek":
             from labpoison_linear.solvers import check_mosek
@@ -203,6 +207,18 @@ class SGC(LinearAttack):
     """
 
     name, kernel = "sgc", "sgc"
+
+
+class SGCGreedy(LinearAttack):
+    """Greedy flips, to any class, that make most predictions of a linearised GCN wrong.
+
+    It is `SGC` on the 0-1 loss, with a greedy search in place of the mixed-integer program.
+    The settings are those of `LinearAttack`.
+    """
+
+    name, kernel = "sgc-greedy", "sgc"
+    objective: Objective = "accuracy"
+    solver: Solver | None = "greedy"
 
 
 class SGCFix(_FixedTargetAttack):

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from labpoison_core import AttackerView, Flips, LabpoisonError, flip_by_pairs
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.node import Pair
+from labpoison_linear.greedy import greedy_labelings
 from labpoison_linear.programs import (
     FlipConstraints,
     accuracy_program,
@@ -75,14 +76,20 @@ class FlipOptimizer:
         return constraints.decode(point)
 
     def _minimize_accuracy(self, constraints: FlipConstraints) -> Ints:
-        """Return the solver's labels, or those from sorting if they are better after a timeout."""
-        truth = self.view.test_labels
-        solve = SOLVERS[self.solver or "highs"]
-        solution = solve(accuracy_program(self.weights, truth, constraints), self.time_limit)
-        found = [] if solution.point is None else [constraints.decode(solution.point)]
-        found.append(solve_by_sorting(self.contributions, constraints))
-        correct = [count_correct(self.weights, truth, self.one_hot[labels]) for labels in found]
-        gap = max(0, min(correct) - math.ceil(max(0, solution.bound - 1e-6))) / len(truth)
-        self.details["surrogate_accuracy"] = min(correct) / len(truth)
-        self.details["gap"] = max(gap, self.details.get("gap", 0.0))
-        return found[int(np.argmin(correct))]
+        """Search greedily and then, unless that is all that is asked, solve the MILP from there."""
+        weights, truth = self.weights, self.view.test_labels
+
+        def correct(labels: Ints) -> int:
+            return count_correct(weights, truth, self.one_hot[labels])
+
+        by_sorting = solve_by_sorting(self.contributions, constraints)
+        best = min([*greedy_labelings(weights, truth, constraints), by_sorting], key=correct)
+        if self.solver != "greedy":
+            program = accuracy_program(weights, truth, constraints, start=best)
+            solution = SOLVERS[self.solver or "highs"](program, self.time_limit)
+            if solution.point is not None:
+                best = min(constraints.decode(solution.point), best, key=correct)
+            gap = max(0, correct(best) - math.ceil(max(0, solution.bound - 1e-6))) / len(truth)
+            self.details["gap"] = max(gap, self.details.get("gap", 0.0))
+        self.details["surrogate_accuracy"] = correct(best) / len(truth)
+        return best

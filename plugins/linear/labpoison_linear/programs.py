@@ -15,7 +15,10 @@ MARGIN = 1e-5  # A node is misclassified if a wrong class's score is higher by t
 
 @dataclass(frozen=True)
 class Program:
-    """Minimise ``offset + costs @ x`` with ``low <= matrix @ x <= high``, ``0 <= x <= limits``."""
+    """Minimise ``offset + costs @ x`` with ``low <= matrix @ x <= high``, ``0 <= x <= limits``.
+
+    `start` is a feasible point for the solver to improve.
+    """
 
     costs: Floats
     matrix: Sparse
@@ -24,6 +27,7 @@ class Program:
     limits: Floats
     integral: bool
     offset: float = 0.0
+    start: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,11 @@ def count_correct(weights: Floats, truth: Ints, one_hot: Floats) -> int:
 
 
 def accuracy_program(
-    weights: Floats, truth: Ints, constraints: FlipConstraints, margin: float = MARGIN
+    weights: Floats,
+    truth: Ints,
+    constraints: FlipConstraints,
+    margin: float = MARGIN,
+    start: Ints | None = None,
 ) -> Program:
     """Build the MILP that minimises the number of test nodes that are predicted as `truth`.
 
@@ -101,7 +109,7 @@ def accuracy_program(
         Q[t] @ (H[:, b] - H[:, y]) >= margin - slack[t, b] (1 - w[t, b]),    Σ_b w[t, b] <= 1.
 
     The slack (big-M) comes from the lowest score difference within the budget. Indicators that no
-    feasible labelling can set to 1 are left out.
+    feasible labelling can set to 1 are left out. `start` is a feasible labelling to begin with.
     """
     base = score_program(np.zeros(constraints.allowed.shape), constraints)
     classes = constraints.allowed.shape[1]
@@ -123,6 +131,12 @@ def accuracy_program(
         (ones, (indicator_nodes, np.arange(len(slack)))), (len(truth), len(slack))
     )
     difference = sparse.vstack(differences) @ sparse.diags_array(base.limits)
+    point = None
+    if start is not None:
+        one_hot, indicators = np.eye(classes)[start].ravel(), np.zeros(len(slack))
+        won = np.flatnonzero(difference @ one_hot >= margin)
+        indicators[won[np.unique(indicator_nodes[won], return_index=True)[1]]] = 1
+        point = np.r_[one_hot, indicators]
     blocks: Any = [
         [base.matrix, None],
         [difference, sparse.diags_array(-slack)],
@@ -136,6 +150,7 @@ def accuracy_program(
         limits=np.r_[base.limits, ones],
         integral=True,
         offset=len(truth),
+        start=point,
     )
 
 

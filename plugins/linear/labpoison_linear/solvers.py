@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import highspy
 import numpy as np
-from scipy import optimize
 
 from labpoison_core import LabpoisonError
 from labpoison_core.arrays import Floats
@@ -20,20 +20,31 @@ class Solution:
 
 
 def solve_highs(program: Program, seconds: float) -> Solution:
-    result = optimize.milp(
-        program.costs,
-        integrality=np.full(len(program.costs), int(program.integral)),
-        bounds=optimize.Bounds(0, program.limits),
-        constraints=optimize.LinearConstraint(program.matrix, program.low, program.high),
-        options={"time_limit": seconds, "mip_rel_gap": 0.0},
-    )
-    if result.status == 2:  # Infeasible.
+    """Call HiGHS itself, since SciPy's ``milp`` takes no starting point."""
+    highs: Any = highspy.Highs()
+    matrix, size = program.matrix, len(program.costs)
+    for name, value in {"output_flag": False, "time_limit": seconds, "mip_rel_gap": 0.0}.items():
+        highs.setOptionValue(name, value)
+    columns, entries = np.arange(size), (matrix.nnz, matrix.indptr, matrix.indices, matrix.data)
+    highs.addVars(size, np.zeros(size), program.limits)
+    highs.addRows(matrix.shape[0], program.low, program.high, *entries)
+    highs.changeColsCost(size, columns, program.costs)
+    highs.changeColsIntegrality(size, columns, np.full(size, program.integral, np.uint8))
+    highs.changeObjectiveOffset(program.offset)
+    if program.start is not None:
+        highs.setSolution(size, columns, program.start)
+    highs.run()
+    status, info, found = highs.getModelStatus(), highs.getInfo(), highs.getSolution()
+    if status == highspy.HighsModelStatus.kInfeasible:
         return Solution(None, np.inf)
-    if result.status > 1:  # 0 is optimal, 1 out of time.
-        raise LabpoisonError(f"HiGHS failed: {result.message}")
-    bound = result.fun if result.success else result.mip_dual_bound
-    point = result.x if result.success or program.integral else None
-    return Solution(point, -np.inf if bound is None else bound + program.offset)
+    if status == highspy.HighsModelStatus.kOptimal:
+        return Solution(np.array(found.col_value), info.objective_function_value)
+    if status != highspy.HighsModelStatus.kTimeLimit:
+        raise LabpoisonError(f"HiGHS failed: {highs.modelStatusToString(status)}")
+    if not program.integral:
+        return Solution(None, -np.inf)
+    is_feasible = info.primal_solution_status == highspy.kSolutionStatusFeasible
+    return Solution(np.array(found.col_value) if is_feasible else None, info.mip_dual_bound)
 
 
 def mosek_task(program: Program) -> Any:
@@ -52,6 +63,8 @@ def mosek_task(program: Program) -> Any:
     task.putconboundslice(0, rows, kinds, program.low, program.high)
     if program.integral:
         task.putvartypelist(list(range(columns)), [mosek.variabletype.type_int] * columns)
+    if program.start is not None:
+        task.putxx(mosek.soltype.itg, program.start)
     return task
 
 

@@ -1,6 +1,9 @@
 """The attack that maximises the number of test errors; see docs/max-error.md."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
@@ -8,6 +11,9 @@ from numpy.random import Generator
 from labpoison_core import GCN, Attack, AttackerView, Flips, NonNegative, Positive
 from labpoison_core.arrays import Ints
 from labpoison_linear.attacks import MAX_KERNEL_ENTRIES
+
+if TYPE_CHECKING:
+    from labpoison_linear.max_error.surrogate import SurrogateAccuracy
 
 FEW_LABELS = 1000  # With more, the surrogate works in feature space, and no GCN is fitted.
 
@@ -48,28 +54,32 @@ class MaxError(Attack):
     trust: NonNegative = 0.5
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
-        from labpoison_linear.max_error.search import (
-            STAGES,
-            find_candidates,
-            stages_for_many_labels,
-        )
-        from labpoison_linear.max_error.surrogate import SurrogateAccuracy
-        from labpoison_linear.max_error.wide import FeatureSpaceAccuracy
+        from labpoison_linear.max_error.search import find_candidates
 
-        labeled = len(view.train_nodes)
-        is_small = labeled <= FEW_LABELS and labeled * view.graph.num_nodes <= MAX_KERNEL_ENTRIES
-        surrogate_class = SurrogateAccuracy if is_small else FeatureSpaceAccuracy
-        surrogate = surrogate_class(view, self.ridge, self.temperature, rng)
-        stages = STAGES if is_small else stages_for_many_labels(labeled * view.num_classes)
-        candidates = find_candidates(surrogate, view, flips, stages)
+        surrogate = self.surrogate(view, rng)
+        candidates = find_candidates(surrogate, view, flips)
         estimates = scores = surrogate.of_labels(candidates).numpy()
-        if self.trust and is_small and len(candidates) > 1:
+        if self.trust and is_small(view) and len(candidates) > 1:
             seeds = rng.integers(2**62, size=len(TRIAL_GCNS))
             gcn_accuracies = [_gcn_accuracy(view, labels, seeds) for labels in candidates.numpy()]
             scores = estimates + self.trust * np.array(gcn_accuracies)
         best = scores.argmin()
         details = {"surrogate_accuracy": float(estimates[best])}
         return replace(view.flips_to(candidates[best].numpy()), details=details)
+
+    def surrogate(self, view: AttackerView, rng: Generator) -> SurrogateAccuracy:
+        """Return the surrogate's score as a function of the labels."""
+        from labpoison_linear.max_error.surrogate import SurrogateAccuracy
+        from labpoison_linear.max_error.wide import FeatureSpaceAccuracy
+
+        kind = SurrogateAccuracy if is_small(view) else FeatureSpaceAccuracy
+        return kind(view, self.ridge, self.temperature, rng)
+
+
+def is_small(view: AttackerView) -> bool:
+    """Return whether a surrogate can hold a kernel between all the nodes and the labelled ones."""
+    labeled = len(view.train_nodes)
+    return labeled <= FEW_LABELS and labeled * view.graph.num_nodes <= MAX_KERNEL_ENTRIES
 
 
 def _gcn_accuracy(view: AttackerView, labels: Ints, seeds: Ints) -> float:

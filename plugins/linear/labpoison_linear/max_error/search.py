@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from labpoison_core import AttackerView
+from labpoison_linear.max_error import is_small
 from labpoison_linear.max_error.surrogate import DRAWS, SurrogateAccuracy
 
 
@@ -47,22 +47,20 @@ def stages_for_many_labels(entries: int) -> list[Stage]:
     return [first, *(x._replace(keep=math.ceil(share * x.keep)) for x in rest)]
 
 
-def find_candidates(
-    accuracy: SurrogateAccuracy, view: AttackerView, flips: int, stages: Sequence[Stage] = STAGES
-) -> Tensor:
+def find_candidates(accuracy: SurrogateAccuracy, view: AttackerView, flips: int) -> Tensor:
     """Return a few diverse labellings, one per row, each with exactly `flips` changes."""
     clean = torch.from_numpy(view.train_labels)
     wrong = clean[:, None] != torch.arange(view.num_classes)
     num_start_classes = min(STARTING_CLASSES, max(2, math.isqrt(MAX_ENTRIES // wrong.numel())))
     classes = sorted(view.classes_by_size.tolist(), key=lambda c: c != view.metric.positive)
     logits = _starts(clean, wrong, classes[:num_start_classes])
-    for stage in stages:
+    for stage in STAGES if is_small(view) else stages_for_many_labels(wrong.numel()):
         if len(logits) > stage.keep:
             ranking = accuracy.of_soft(soften(logits, wrong, flips), DRAWS // 4).argsort()
             logits = logits[ranking[: stage.keep]]
         for start in itertools.islice(itertools.cycle(range(0, DRAWS, stage.draws)), stage.steps):
             soft = stage.sharpness * soften(logits, wrong, flips)
-            slope = _flip_effects(accuracy.gradient(soft, slice(start, start + stage.draws)), clean)
+            slope = flip_effects(accuracy.gradient(soft, slice(start, start + stage.draws)), clean)
             size = slope.square().mean((1, 2), keepdim=True).sqrt().clamp(min=1e-20)
             logits.mul_(GROWTH**stage.pace).addcdiv_(slope, size, value=-STEP * stage.pace)
     rounded = _round(logits, clean, wrong, flips)
@@ -83,7 +81,7 @@ def _starts(clean: Tensor, wrong: Tensor, classes: list[int]) -> Tensor:
     return logits * wrong
 
 
-def _flip_effects(gradient: Tensor, labels: Tensor) -> Tensor:
+def flip_effects(gradient: Tensor, labels: Tensor) -> Tensor:
     """Return the first-order change from giving each of `labels` each class."""
     return gradient - gradient[:, torch.arange(len(labels)), labels, None]
 
@@ -114,7 +112,7 @@ def swap(accuracy: SurrogateAccuracy, labels: Tensor, clean: Tensor) -> Tensor:
     """Replace one flip by another while the accuracy falls; the gradient selects the trials."""
     [best] = accuracy.of_labels(labels[None])
     for _ in range(SWAPS):
-        [effects] = _flip_effects(accuracy.gradient(accuracy.one_hot[labels[None]]), labels)
+        [effects] = flip_effects(accuracy.gradient(accuracy.one_hot[labels[None]]), labels)
         flipped, unflipped = (labels != clean).nonzero()[:, 0], (labels == clean).nonzero()[:, 0]
         gains, targets = effects.scatter(1, clean[:, None], torch.inf).min(1)
         undo = flipped[effects[flipped, clean[flipped]].argsort()[:SWAP_CHOICES]]

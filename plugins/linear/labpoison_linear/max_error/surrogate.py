@@ -79,11 +79,14 @@ class SurrogateAccuracy:
 
     def __call__(self, soft: Tensor, draws: slice = slice(None)) -> Tensor:
         """Return each candidate's accuracy on some of the draws."""
-        halves, weights, truth = self.halves[draws], self.weights[draws], self.truth[draws]
-        candidates, labeled, classes = soft.shape
+        return self.aim(self.scores(soft, draws), self.truth[draws])
+
+    def scores(self, soft: Tensor, draws: slice) -> Tensor:
+        """Return the test nodes' scores; shape (draws, candidates, classes, rows)."""
+        halves, (candidates, labeled, classes) = self.halves[draws], soft.shape
         columns = soft.transpose(0, 1).reshape(labeled, -1)
         seen = columns.index_select(0, halves.flatten()).view(*halves.shape, -1)
-        return self.aim((seen.mT @ weights).view(len(halves), candidates, classes, -1), truth)
+        return (seen.mT @ self.weights[draws]).view(len(halves), candidates, classes, -1)
 
     def gradient(self, soft: Tensor, draws: slice = slice(None)) -> Tensor:
         with torch.enable_grad():
