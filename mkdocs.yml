@@ -43,6 +43,7 @@ nav:
   - Methods:
       - attacks.md
       - max-error.md
+      - auto.md
       - defenses.md
       - sift.md
       - certificates.md

@@ -43,7 +43,14 @@ def rng():
 
 
 @pytest.fixture
-def one_detector_round(monkeypatch):
+def brief_auto(monkeypatch):
+    """The audit's adaptive attack, with the fewest fits."""
+    monkeypatch.setattr("labpoison_audit.measuring.BriefAuto.fits", 6)
+    monkeypatch.setattr("labpoison_audit.measuring.BriefAuto.repeatable_fits", 8)
+
+
+@pytest.fixture
+def brief_audit(monkeypatch, brief_auto):
     """On a tiny graph an audit plants flips five times. Tests of its other parts need one."""
     monkeypatch.setattr("labpoison_audit.detector.MAX_ROUNDS", 1)
 

@@ -25,14 +25,14 @@ ATTACKS = [
 def sized(attack):
     if attack.name == "exhaustive":
         return {"flips": 1, "labeled": 6, "victim": "gcn:epochs=5"}
-    return {"flips": 5}
+    return {"flips": 5} | ({"victim": "label-propagation"} if attack.name == "auto" else {})
 
 
 class TestEveryAttack(AttackContract):
     @pytest.fixture(autouse=True, params=ATTACKS, ids=lambda attack: attack.name)
     def _each(self, request):
         self.method = request.param
-        self.options = sized(self.method) if self.method.name == "exhaustive" else {}
+        self.options = sized(self.method) if self.method.name in ("exhaustive", "auto") else {}
 
     def test_it_spends_the_budget(self, small):
         assert (

@@ -33,6 +33,7 @@ def folder(small):
     return "mine"
 
 
+@pytest.mark.usefixtures("brief_auto")
 def test_the_command_answers_in_the_users_terms_and_gates(folder, small, cli):
     Path("sure.txt").write_text("id\nu1\nu5\n")
     line = (
@@ -120,7 +121,7 @@ def test_most_top_suspects_of_linqs_cora_are_flipped(real_data, rng):
     assert len(top & set(data.node_ids[flipped])) >= 0.75 * 135
 
 
-@pytest.mark.usefixtures("one_detector_round")
+@pytest.mark.usefixtures("brief_audit")
 def test_a_second_audit_keeps_an_annotated_list():
     study = {"splits": 1, "jobs": 1, "out": "checked"}
     audit(SMALL, **study)

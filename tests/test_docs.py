@@ -90,7 +90,7 @@ def surroundings(small, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
-@pytest.mark.usefixtures("surroundings", "one_detector_round")
+@pytest.mark.usefixtures("surroundings", "brief_audit")
 def test_commands(page, cli):
     for text in blocks(page, "toml"):
         Path(text.partition("\n")[0].removeprefix("# ")).write_text(text)

@@ -174,7 +174,7 @@ def test_printing_leaves_the_json_valid_and_an_exit_fails_its_cell(jobs):
     ],
     ids=["fit", "import", "check"],
 )
-@pytest.mark.usefixtures("one_detector_round")
+@pytest.mark.usefixtures("brief_audit")
 def test_an_exit_never_passes_the_audits_gate(cli, monkeypatch, module, source):
     monkeypatch.setattr(sys, "path", list(sys.path))
     Path(f"{module}.py").write_text(source)

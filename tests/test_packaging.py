@@ -77,7 +77,7 @@ def test_the_core_has_few_names_and_names_no_plugins_method():
     assert len(labpoison_core.__all__) <= 45
     kinds = ("attack", "defense", "evaluator", "dataset")
     names = {x["name"] for kind in kinds for x in list_methods(kind) if x["plugin"] != "core"}
-    names -= {"random", "degree", "meta", "pyg", "retrain"}  # Ordinary words too.
+    names -= {"auto", "random", "degree", "meta", "pyg", "retrain"}  # Ordinary words too.
     for file in (ROOT / "labpoison_core").rglob("*.py"):
         assert not names & set(re.findall(r"[\w-]+", file.read_text("utf-8"))), file
 

@@ -46,6 +46,7 @@ def accounts(rng):
     return table.assign(fraud=is_fraud, planted=is_planted).set_index("id")
 
 
+@pytest.mark.usefixtures("brief_auto")
 def test_the_audit_finds_the_source_and_recommends_a_model_that_finds_fraud(accounts, cli):
     line = "audit export --annotator-column by --ignore-column seen --direction fraud legit"
     found = json.loads(cli(f"{line} --splits 1 --jobs 1 --out o --json").stdout)

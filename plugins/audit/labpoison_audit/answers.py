@@ -102,9 +102,9 @@ def _defenses(audit: Audit) -> Answer:
             f"Certified: whichever labels are flipped, {certificate.defense} has an accuracy of at "
             f"least {bounds} flipped. The certificate covers {certificate.covers}."
         )
-    if "sift-aware" not in measured.attacks and "sift" in (audit.best_defense or ""):
+    if "auto" not in measured.attacks and audit.best_defense:
         text.append(
-            "The attack that is made to pass the filter was skipped, because it is too slow with "
+            "The attack that adapts to each defence was skipped, because it is too slow with "
             "this many labels. Expect a lower score under it."
         )
     rows = [

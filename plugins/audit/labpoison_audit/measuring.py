@@ -17,6 +17,7 @@ from labpoison_audit.findings import (
 )
 from labpoison_audit.holdout import draw_roles
 from labpoison_audit.wording import explain
+from labpoison_auto import Auto
 from labpoison_baselines.heuristics import Random
 from labpoison_certify.evaluator import Certify
 from labpoison_core import (
@@ -34,14 +35,20 @@ from labpoison_core.arrays import Ints
 from labpoison_core.contracts import Metric
 from labpoison_core.data import TEST, TRAIN, TRUSTED, VALIDATION
 from labpoison_core.study import Budget, WorstCase
-from labpoison_defenses import BoostedTrees, PartitionVote, SiftAware
+from labpoison_defenses import BoostedTrees, PartitionVote
 from labpoison_linear import MaxError, SGCBin
 
 COMPARED_DEFENSES = ("gcn", "sift", "sift+gcn", "label-propagation")
-MAX_LABELS_FOR_ADAPTIVE = 2500  # sift-aware runs sift hundreds of times.
+MAX_LABELS_FOR_ADAPTIVE = 2500  # Even a brief `auto` fits each defence many times.
 SPLITS = {500: 5, 5000: 2}  # Maximum number of labels: number of splits. Larger data gets one.
 PARTITION_RANGE = (3, 21)
 LABELS_PER_CLASS = 5  # In each partition of the certified vote, approximately.
+
+
+class BriefAuto(Auto):
+    """`Auto` with fewer fits of the victim."""
+
+    fits, repeatable_fits = 12, 120
 
 
 def surrogate_rank(dataset: NodeDataset) -> int | None:
@@ -97,7 +104,7 @@ class Experiment:
         shares = sorted({*budgets, budget}, key=lambda share: share.amount)
         flips = {x: max(x.flips(self.exposed), 1 if x.amount else 0) for x in shares}
         attacks: list[Attack] = [SGCBin(rank=surrogate_rank(self.dataset)), MaxError()]
-        attacks += [SiftAware(steps=1)] if self.exposed <= MAX_LABELS_FOR_ADAPTIVE else []
+        attacks += [BriefAuto()] if self.exposed <= MAX_LABELS_FOR_ADAPTIVE else []
         others = [count for count in flips.values() if count != flips[budget]]
         plan = self._comparison([MaxError()], flips[budget], list(self.defenses))
         plan.append(Study(attack=Random(), flips=list(flips.values()), defense=self.model))

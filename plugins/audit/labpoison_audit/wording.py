@@ -9,7 +9,7 @@ ATTACKS = {
     "random": "random flips",
     "sgc-bin": "swapping two classes",
     "max-error": "flips chosen to do most harm",
-    "sift-aware": "flips chosen to pass a label filter",
+    "auto": "flips tried out on the model itself",
 }
 METRICS = {
     "accuracy": "the share of nodes that are classified rightly",

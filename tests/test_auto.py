@@ -1,0 +1,149 @@
+"""The attack that adapts to any defence."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import ONCE, attack_view
+
+from labpoison_auto import Auto
+from labpoison_auto.candidates import candidates_for, estimates
+from labpoison_auto.imitation import Imitation
+from labpoison_auto.smoothers import smoothers
+from labpoison_auto.victim import Victim
+from labpoison_core import (
+    Defense,
+    DivergedError,
+    Filter,
+    LabpoisonError,
+    Predictions,
+    evaluate,
+    load_dataset,
+    resolve,
+    tuned,
+)
+from labpoison_core.contracts import Metric
+
+
+class Brief(Auto):
+    fits, repeatable_fits = 20, 80
+
+
+def propose(view, victim, flips=6, attack=Auto, **changes):
+    return attack().propose(
+        replace(view, victim=victim, **changes), flips, np.random.default_rng(0)
+    )
+
+
+def answering(small, is_fooled, holds_out=False):
+    """A defence that is right everywhere, except for the classes that `is_fooled` returns."""
+
+    class Oracle(Defense):
+        name, validates = "oracle", holds_out
+
+        def fit(self, view, rng):
+            view, counts = view.pooled(), np.zeros((3, 3))
+            np.add.at(counts, (small.labels[view.train_nodes], view.train_labels), 1)
+            wrong = np.isin(small.labels, is_fooled(counts))
+            return Predictions((small.labels + wrong) % 3)
+
+    return Oracle()
+
+
+def test_it_finds_a_weakness_that_no_surrogate_has(small):
+    victim = answering(small, lambda counts: [1, 2] * bool(min(counts[1, 2], counts[2, 1]) >= 2))
+    found = propose(attack_view(small), victim)
+    assert found.details["estimate"] == (attack_view(small).test_labels == 0).mean()
+
+
+@pytest.mark.parametrize("positive", [1, 2])
+def test_it_lowers_the_metric_of_the_view(small, positive):
+    victim = answering(small, lambda counts: np.flatnonzero(counts.sum(1) - counts.diagonal() > 5))
+    found = propose(attack_view(small), victim, metric=Metric("recall", positive))
+    assert set(small.labels[found.nodes]) == {positive}
+
+
+@pytest.mark.parametrize(("validates", "limit"), [(True, 80), (False, 400)])
+def test_it_keeps_to_its_number_of_fits_and_prepares_for_itself(small, validates, limit):
+    seen, inner = [], resolve("defense", "label-propagation")
+
+    class Counted(Defense):
+        name = "counted"
+        alpha: float = tuned(0.9, among=(0.5, 0.9))
+
+        @classmethod
+        def prepare(cls, graph, num_classes, rng):
+            return {"secret": rng.random(1)}
+
+        def fit(self, view, rng):
+            seen.append(view.prepared["secret"][0])
+            return replace(inner, alpha=self.alpha).fit(view, rng)
+
+    Counted.validates, by = validates, (f"{__name__}.{Counted.__qualname__}",)
+    found = propose(attack_view(small), Counted(), prepared={"secret": np.ones(1)}, prepared_by=by)
+    assert limit / 2 < len(seen) == found.details["victim_fits"] <= limit
+    assert 1 not in seen
+
+
+def test_its_flips_pass_a_filter(small):
+    class Strict(Filter):
+        name = "strict"
+
+        def relabel(self, view, rng):
+            true = small.labels[view.train_nodes]
+            return np.where((true == 2) & (view.train_labels == 1), 1, true)
+
+    victim = answering(small, lambda counts: [2] * bool(counts[2, 1] >= 5), holds_out=True)
+    found = propose(attack_view(small), Strict().then(victim), attack=Brief)
+    assert ((small.labels[found.nodes] == 2) & (found.labels == 1)).sum() >= 5
+
+
+def test_fits_that_diverge_do_not_stop_it(small):
+    class Fragile(Defense):
+        name = "fragile"
+
+        def fit(self, view, rng):
+            if view.train_labels.sum() % 3 == 0:
+                raise DivergedError("No finite model.")
+            return resolve("defense", "label-propagation").fit(view, rng)
+
+    assert len(propose(attack_view(small), Fragile(), attack=Brief)) == 6
+
+
+def test_the_imitation_predicts_the_victims_scores_better_than_the_usual_surrogate(rng):
+    view = attack_view(load_dataset("demo:nodes=400,classes=3,features=30"), 60)
+    maker = candidates_for(view, 12, 0)
+    poisons = [x.labels for family in maker.families for x in family]
+    victim = Victim(view, resolve("defense", "label-propagation"), rng)
+    for draw, labels in enumerate(poisons[::2]):
+        victim.score(labels, draw)
+    imitation = Imitation(view, smoothers(view), [*victim.observations.values()], rng)
+    unseen = poisons[1::2]
+    actual = np.array([np.mean([victim.score(x, 100 + i) for i in range(20)]) for x in unseen])
+    fitted, usual = (
+        np.abs(estimates(x, unseen) - actual).mean() for x in (imitation, maker.surrogate)
+    )
+    assert fitted < min(0.025, usual / 2)
+    assert torch.isfinite(imitation.weights).all()
+
+
+@pytest.mark.parametrize("flips", [1, 60])
+def test_it_spends_the_least_and_the_largest_budget(small, flips):
+    victim = resolve("defense", "label-propagation")
+    assert len(propose(attack_view(small), victim, flips, Brief)) == flips
+
+
+def test_a_grid_runs_without_its_impossible_pairs(small, caplog):
+    study = {"attack": ["meta-bin:steps=1", "random"], "defense": ["gcn:epochs=2", "ridge-sgc"]}
+    rows = evaluate(small, **study, **ONCE).rows
+    assert {(row.attack[:4], row.defense[:3]) for row in rows} == {
+        ("meta", "gcn"),
+        ("rand", "gcn"),
+        ("rand", "rid"),
+    }
+    assert caplog.text.count("Skipped meta-bin:steps=1 against ridge-sgc: ") == 1
+    with pytest.raises(LabpoisonError, match="differentiates"):
+        evaluate(small, attack=["meta-bin", "none"], defense="ridge-sgc", **ONCE)
+    with pytest.raises(LabpoisonError, match="would try"):
+        evaluate(small, attack=["exhaustive", "random"], defense="ridge-sgc", **ONCE)
