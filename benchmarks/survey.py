@@ -107,7 +107,7 @@ def cases(dataset: str) -> Iterator[Case]:
     yield Case("command list-attacks", "list-attacks", "attack", {})
 
 
-def _measure(case: Case, route: str, answer: Any) -> None:
+def _measure(case: Case, route: str, site: str, answer: Any) -> None:
     os.setsid()
     with TemporaryDirectory() as scratch, chdir(scratch), one_core():
         if case.command == "report":
@@ -117,9 +117,10 @@ def _measure(case: Case, route: str, answer: Any) -> None:
             case = Case(case.name, "report", "run", {})
         start = time.perf_counter()
         try:
-            case.run_python() if route == "python" else case.run_command(
-                "" if route == "cli" else route
-            )
+            if route == "python":
+                case.run_python()
+            else:
+                case.run_command(site)
         except LabpoisonError as error:
             answer.send(f"({str(error)[:40]}...)")
             return
@@ -128,11 +129,11 @@ def _measure(case: Case, route: str, answer: Any) -> None:
         answer.send(f"{time.perf_counter() - start:.2f} / {gigabytes:.1f}")
 
 
-def measure(case: Case, route: str, limit: float) -> str:
+def measure(case: Case, route: str, site: str, limit: float) -> str:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(PRELOADED)
     question, answer = context.Pipe(duplex=False)
-    child = context.Process(target=_measure, args=(case, route, answer))
+    child = context.Process(target=_measure, args=(case, route, site, answer))
     child.start()
     child.join(limit)
     if child.pid and child.is_alive():
@@ -156,7 +157,7 @@ def measure(case: Case, route: str, limit: float) -> str:
 @click.option("--limit", default=600.0, help="Seconds for each.")
 def main(inputs: list[str], only: list[str], routes: list[str], limit: float) -> None:
     with TemporaryDirectory() as folder:
-        places = [x if x in ROUTES else str(install(x, Path(folder, x))) for x in routes]
+        sites = {x: "" if x in ROUTES else str(install(x, Path(folder, x))) for x in routes}
         for name in inputs:
             shape, _, scale = name.partition("*")
             dataset = str(Path(name).absolute()) if Path(name).exists() else name
@@ -166,7 +167,7 @@ def main(inputs: list[str], only: list[str], routes: list[str], limit: float) ->
             print(f"\n{name:30}", *(f"{route:16}" for route in routes))
             for case in cases(dataset):
                 if not only or set(only) & set(case.name.split()):
-                    cells = (f"{measure(case, place, limit):16}" for place in places)
+                    cells = (f"{measure(case, x, sites[x], limit):16}" for x in routes)
                     print(f"{case.name:30}", *cells, flush=True)
 
 
