@@ -12,6 +12,7 @@ import torch
 from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
 
+from labpoison_auto.effort import Effort
 from labpoison_core import load_dataset
 from labpoison_core.cli.main import main
 from labpoison_core.methods.plugins import registry
@@ -45,8 +46,7 @@ def rng():
 @pytest.fixture
 def brief_auto(monkeypatch):
     """The audit's adaptive attack, with the fewest fits."""
-    monkeypatch.setattr("labpoison_audit.measuring.BriefAuto.fits", 6)
-    monkeypatch.setattr("labpoison_audit.measuring.BriefAuto.repeatable_fits", 8)
+    monkeypatch.setattr("labpoison_audit.measuring.BriefAuto.effort", Effort(6, 8, is_brief=True))
 
 
 @pytest.fixture

@@ -9,10 +9,12 @@ from helpers import ONCE, attack_view
 
 from labpoison_auto import Auto
 from labpoison_auto.candidates import candidates_for, estimates
+from labpoison_auto.effort import Effort
 from labpoison_auto.imitation import Imitation
-from labpoison_auto.smoothers import smoothers
 from labpoison_auto.victim import Victim
 from labpoison_core import (
+    GCN,
+    Attack,
     Defense,
     DivergedError,
     Filter,
@@ -27,7 +29,7 @@ from labpoison_core.contracts import Metric
 
 
 class Brief(Auto):
-    fits, repeatable_fits = 20, 80
+    effort = Effort(fits=20, repeatable_fits=80)
 
 
 def propose(view, victim, flips=6, attack=Auto, **changes):
@@ -111,6 +113,24 @@ def test_fits_that_diverge_do_not_stop_it(small):
     assert len(propose(attack_view(small), Fragile(), attack=Brief)) == 6
 
 
+class Late(GCN):
+    """Learns nothing for 30 epochs, which is more than a quarter of its patience."""
+
+    name = "late"
+
+    def loss(self, logits, targets, epoch):
+        return super().loss(logits, targets, epoch) * (epoch >= 30)
+
+
+@pytest.mark.parametrize(("kind", "patience"), [(GCN, 25), (Late, 100)])
+def test_it_stops_training_sooner_only_where_that_changes_little(rng, kind, patience):
+    defense = kind(patience=100, learning_rate=0.05, dropout=0, weight_decay=0)
+    victim = Victim(view := attack_view(load_dataset("demo"), 200), defense, rng)
+    victim.mean(view.train_labels, range(4))
+    victim.shorten_training(view.train_labels)
+    assert (victim.choices[0].patience, victim.spent) == (patience, 8)
+
+
 def test_the_imitation_predicts_the_victims_scores_better_than_the_usual_surrogate(rng):
     view = attack_view(load_dataset("demo:nodes=400,classes=3,features=30"), 60)
     maker = candidates_for(view, 12, 0)
@@ -118,7 +138,8 @@ def test_the_imitation_predicts_the_victims_scores_better_than_the_usual_surroga
     victim = Victim(view, resolve("defense", "label-propagation"), rng)
     for draw, labels in enumerate(poisons[::2]):
         victim.score(labels, draw)
-    imitation = Imitation(view, smoothers(view), [*victim.observations.values()], rng)
+    seen = [*victim.observations.values()]
+    imitation = Imitation(view, maker.surrogate.kernel, maker.points, seen, rng)
     unseen = poisons[1::2]
     actual = np.array([np.mean([victim.score(x, 100 + i) for i in range(20)]) for x in unseen])
     fitted, usual = (
@@ -128,10 +149,71 @@ def test_the_imitation_predicts_the_victims_scores_better_than_the_usual_surroga
     assert torch.isfinite(imitation.weights).all()
 
 
-@pytest.mark.parametrize("flips", [1, 60])
-def test_it_spends_the_least_and_the_largest_budget(small, flips):
-    victim = resolve("defense", "label-propagation")
-    assert len(propose(attack_view(small), victim, flips, Brief)) == flips
+@pytest.mark.parametrize(("flips", "left"), [(1, 1), (60, 0.15)])
+def test_it_takes_the_least_and_the_largest_budget(small, flips, left):
+    found = propose(attack_view(small), resolve("defense", "label-propagation"), flips, Brief)
+    assert 1 <= len(found) <= flips
+    assert found.details["estimate"] < left
+
+
+def test_it_hides_a_rare_class_without_flipping_others_to_it(small):
+    view = attack_view(small)
+    rare = view.train_labels == 0
+    keep = ~rare | (rare.cumsum() <= 4)
+    view = replace(
+        view,
+        num_classes=2,
+        train_nodes=view.train_nodes[keep],
+        train_labels=rare[keep].astype(np.intp),
+        test_labels=(view.test_labels == 0).astype(np.intp),
+        metric=Metric("recall", 1),
+    )
+
+    class NeedsOneExample(Defense):
+        name = "needs-one-example"
+
+        def fit(self, view, rng):
+            return Predictions((small.labels == 0) * view.pooled().train_labels.max())
+
+    assert propose(view, NeedsOneExample(), 12, Brief).labels.tolist() == [0] * 4
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_it_attacks_a_defence_that_drops_or_adds_labels(small, step):
+    class Screening(Defense):
+        name = "screening"
+        alpha: float = tuned(0.9, among=(0.5, 0.9))
+
+        def screen(self, view, rng):
+            others = np.setdiff1d(np.arange(len(small.labels)), view.train_nodes)[:30]
+            labels = small.labels.copy()
+            labels[view.train_nodes] = view.train_labels
+            nodes = np.union1d(view.train_nodes, others) if step > 0 else view.train_nodes[::2]
+            return self, replace(view, train_nodes=nodes, train_labels=labels[nodes])
+
+        def fit(self, view, rng):
+            validated.append(view.validation_nodes)
+            return resolve("defense", "label-propagation").fit(view, rng)
+
+    view, validated = attack_view(small), []
+    victim = Victim(view, Screening(), np.random.default_rng(0))
+    victim.tune(view.train_labels, 2, np.random.default_rng(0))
+    victim.score(view.train_labels)
+    [seen] = victim.observations.values()
+    assert set(view.train_nodes[seen.trained]) == set(view.train_nodes) - set(validated[-1])
+
+
+def test_without_tuning_it_attacks_the_untuned_victim(small):
+    class Watching(Attack):
+        name, adaptive = "watching", True
+
+        def propose(self, view, flips, rng):
+            found = view.flips_to(view.train_labels)
+            return replace(found, details={"tuned": len(view.victim.search_space)})
+
+    study = ONCE | {"attack": Watching(), "defense": "label-propagation"}
+    rows = [evaluate(small, **study | {"pitfalls": x}).rows[0] for x in ((), "p5")]
+    assert [row.details["tuned"] > 0 for row in rows] == [True, False]
 
 
 def test_a_grid_runs_without_its_impossible_pairs(small, caplog):

@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from labpoison_core import LabpoisonError, evaluate, load_dataset
 from labpoison_linear.max_error import MaxError
 from labpoison_linear.max_error.search import find_candidates, soften, swap
-from labpoison_linear.max_error.surrogate import SurrogateAccuracy, blended_kernel
+from labpoison_linear.max_error.surrogate import KernelAccuracy, blended_kernel
 from labpoison_linear.max_error.wide import FeatureSpaceAccuracy, blended_features
 from labpoison_linear.programs import FlipConstraints, fewest_flips_program
 from labpoison_linear.solvers import solve_highs
@@ -22,7 +22,7 @@ from labpoison_linear.targeted.study import target
 
 def test_the_low_temperature_surrogate_is_the_accuracy_of_kernel_ridge_on_its_halves(small, rng):
     view = attack_view(small)
-    accuracy, kernel = SurrogateAccuracy(view, 0.45, 1e-5, rng), blended_kernel(view).numpy()
+    accuracy, kernel = KernelAccuracy(view, 0.45, 1e-5, rng), blended_kernel(view).numpy()
     labels = np.where(view.train_labels == 0, 1, view.train_labels)
     hits = []
     for half in accuracy.halves.numpy():
@@ -42,7 +42,7 @@ def test_the_kernel_ignores_the_scale_of_the_features(small):
 @pytest.mark.parametrize(("flips", "beaten_by"), [(1, 0), (2, 2)])
 def test_the_search_is_at_the_top_of_an_enumeration(small, rng, flips, beaten_by):
     view = attack_view(small, labeled=12)
-    accuracy = SurrogateAccuracy(view, 0.45, 0.04, rng)
+    accuracy = KernelAccuracy(view, 0.45, 0.04, rng)
     every = torch.from_numpy(np.stack(list(labellings(view.train_labels, 3, flips))))
     found = accuracy.of_labels(find_candidates(accuracy, view, flips))
     assert (accuracy.of_labels(every) < found.min() - 1e-6).sum() <= beaten_by  # Of 24, or 264.
@@ -50,7 +50,7 @@ def test_the_search_is_at_the_top_of_an_enumeration(small, rng, flips, beaten_by
 
 def test_swaps_improve_a_poor_poison_within_its_budget(small, rng):
     view = attack_view(small)
-    accuracy, clean = SurrogateAccuracy(view, 0.45, 0.04, rng), torch.from_numpy(view.train_labels)
+    accuracy, clean = KernelAccuracy(view, 0.45, 0.04, rng), torch.from_numpy(view.train_labels)
     poor = torch.cat([(clean[:5] + 1) % 3, clean[5:]])
     better = swap(accuracy, poor, clean)
     assert (better != clean).sum() == 5

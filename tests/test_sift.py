@@ -22,8 +22,9 @@ from labpoison_core import (
 )
 from labpoison_core.contracts import Filtered
 from labpoison_defenses import Sift, suspects
+from labpoison_defenses.embedding import left_out_cosines
 from labpoison_defenses.sift.kernel import KernelRidge
-from labpoison_defenses.sift.noise import NoiseModel, corrected_labels, left_out_cosines
+from labpoison_defenses.sift.noise import NoiseModel, corrected_labels
 
 UNTUNED = {"splits": 2, "jobs": 1}
 

@@ -13,3 +13,4 @@ from .metrics import inverse_frequencies as inverse_frequencies
 from .metrics import score_folds as score_folds
 from .tuning import Fitted as Fitted
 from .tuning import Trial as Trial
+from .tuning import measure as measure

@@ -136,7 +136,17 @@ def _class_scores(predictor: Predictor, nodes: Ints, num_classes: int) -> Floats
 def measure(
     predictor: Predictor, nodes: Ints, labels: Ints, metric: Metric, num_classes: int
 ) -> float:
-    """Return the `metric` of a predictor on `nodes`."""
+    """Score a trained classifier.
+
+    Parameters
+    ----------
+    predictor
+        What a defence's ``fit`` returned.
+    nodes, labels : shape (n,)
+        The nodes to classify, and the classes that count as right.
+    metric, num_classes
+        As in the view.
+    """
     scores = _class_scores(predictor, nodes, num_classes) if metric.ranks else None
     return metric.score(labels, _predict(predictor, nodes), scores)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from labpoison_core.contracts.attack import AttackerView, Knowledge
 from labpoison_core.contracts.fitting import fit_defense
+from labpoison_core.contracts.metrics import Metric
 from labpoison_core.data.graph import Graph, simple_graph
 from labpoison_core.data.nodes import NodeDataset
 from labpoison_core.nn.gcn import GCN
@@ -24,6 +25,7 @@ def attacker_view(
     knowledge: Knowledge,
     rng: np.random.Generator,
     device: str = "cpu",
+    metric: Metric = Metric(),
 ) -> AttackerView:
     """Return what the attacker may see of one split.
 
@@ -35,6 +37,8 @@ def attacker_view(
         The threat model.
     rng, device
         For the model that predicts the test labels under ``predicted``.
+    metric
+        What the attack is to lower. That model weighs the classes to suit it.
     """
     view = AttackerView(
         graph=known_graph(dataset.graph, knowledge),
@@ -44,6 +48,7 @@ def attacker_view(
         test_nodes=split.test,
         test_labels=dataset.labels[split.test],
         knowledge=knowledge,
+        metric=metric,
         device=device,
     )
     if knowledge == "predicted":

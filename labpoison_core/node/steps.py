@@ -49,8 +49,9 @@ def poison(
     prepared: Result | None = None,
 ) -> Result:
     split = draw_split(dataset, sampling)
-    view = attacker_view(dataset, split, knowledge, sampling.stream("stand-in"), device)
-    view = replace(view, victim=victim, metric=metric, **_prepared_fields(prepared))
+    view = attacker_view(dataset, split, knowledge, sampling.stream("stand-in"), device, metric)
+    victim = victim.untuned() if victim and "p5" in sampling.pitfalls else victim
+    view = replace(view, victim=victim, **_prepared_fields(prepared))
     checked = check_flips(
         attack.untuned().propose(view, flips, sampling.stream("attack")),
         labels=dataset.labels,

@@ -214,10 +214,8 @@ class Evaluator[DatasetT: Dataset](Method, ABC):
         self, grid: Grid, problem: ProblemSize, *, warns: bool
     ) -> list[tuple[Defense[Any, Any], Attack[Any, Any] | None]]:
         """Leave out the pairs whose attack refuses the defence, but not the default one."""
-        pairs, flips = (
-            [],
-            max((budget.flips(problem.labeled) for budget in grid.budgets), default=0),
-        )
+        flips = max((budget.flips(problem.labeled) for budget in grid.budgets), default=0)
+        pairs = []
         skipped: dict[str, LabpoisonError] = {}
         for defense, attack in itertools.product(grid.defenses, grid.attacks):
             if attack and attack.adaptive and flips and not grid.victim:

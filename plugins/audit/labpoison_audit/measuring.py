@@ -18,6 +18,7 @@ from labpoison_audit.findings import (
 from labpoison_audit.holdout import draw_roles
 from labpoison_audit.wording import explain
 from labpoison_auto import Auto
+from labpoison_auto.effort import Effort
 from labpoison_baselines.heuristics import Random
 from labpoison_certify.evaluator import Certify
 from labpoison_core import (
@@ -48,7 +49,7 @@ LABELS_PER_CLASS = 5  # In each partition of the certified vote, approximately.
 class BriefAuto(Auto):
     """`Auto` with fewer fits of the victim."""
 
-    fits, repeatable_fits = 12, 120
+    effort = Effort(fits=12, repeatable_fits=120, is_brief=True)
 
 
 def surrogate_rank(dataset: NodeDataset) -> int | None:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from numpy.random import Generator
 
+from labpoison_auto.effort import Effort
 from labpoison_core import Attack, AttackerView, Flips, LabpoisonError
 
 VERSION = 1  # Of the candidates and the search. Results of different versions do not compare.
@@ -27,17 +28,14 @@ class Auto(Attack):
 
     name = "auto"
     adaptive = True
-    fits: ClassVar[int] = 80
-    repeatable_fits: ClassVar[int] = 400
+    effort: ClassVar[Effort] = Effort(fits=80, repeatable_fits=400)
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
         from labpoison_auto.search import find_poison
 
         if view.victim is None:
             raise LabpoisonError("'auto' needs a victim model to train. Set one with --victim.")
-        found = find_poison(
-            view, view.victim, flips, rng, fits=self.fits, repeatable_fits=self.repeatable_fits
-        )
+        found = find_poison(view, view.victim, flips, rng, self.effort)
         details = {
             "winner": found.winner.name,
             "estimate": found.estimate,

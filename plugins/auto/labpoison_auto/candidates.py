@@ -3,20 +3,21 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from scipy.special import softmax
 
-from labpoison_auto.smoothers import Smoother, embedding, smoothers
+from labpoison_auto.smoothers import TELEPORT
 from labpoison_baselines.published import LafAK
-from labpoison_core import Attack, AttackerView, LabpoisonError, ProblemSize
+from labpoison_core import Attack, AttackerView, Graph, LabpoisonError, ProblemSize
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.hashing import digest
+from labpoison_defenses.embedding import embed, left_out_cosines
 from labpoison_linear import MaxError, NTKBin, SGCBin, SGCGreedy
-from labpoison_linear.max_error.search import find_candidates, flip_effects
+from labpoison_linear.max_error.search import find_candidates, flip_effects, leading_classes
 from labpoison_linear.max_error.surrogate import SurrogateAccuracy
 
 ATTACKS: tuple[Attack, ...] = (SGCBin(), LafAK(), SGCGreedy(), NTKBin())
@@ -52,14 +53,18 @@ def harms(surrogate: SurrogateAccuracy, labels: Ints, sharpness: float) -> Float
 
 
 class Candidates:
-    """Makes poisons of exactly `flips` flips."""
+    """Makes poisons of at most `flips` flips."""
 
     def __init__(self, view: AttackerView, flips: int, rng: Generator) -> None:
         self.view, self.clean, self.flips = view, view.train_labels, flips
         self.surrogate = MaxError().surrogate(view, rng)
         self.is_wrong = self.clean[:, None] != np.arange(view.num_classes)
-        self.plausibility = _class_probabilities(view) + 1e-9
+        self.classes = leading_classes(view, PAIRED_CLASSES)
+        self.points = _embedding(view.graph, view.num_classes)
+        cosines = left_out_cosines(self.points[view.train_nodes], 1.0 - self.is_wrong)
+        self.plausibility = softmax(SHARPNESS * cosines, 1) + 1e-9
         harm = harms(self.surrogate, self.clean, 0.15)
+        self.is_harmful = harm > 0
         self.harm = np.maximum(harm, 1e-3 * np.abs(harm).mean() + 1e-30) * self.is_wrong
         self.filling = self._best_flips(1.0)
         attacks = [*self.optimized(self.surrogate, "max-error"), *self._of_attacks(rng)]
@@ -70,11 +75,8 @@ class Candidates:
         for power in POWERS:
             families.append(list(self._merges(power)))
             families += [list(self._swaps(power, strength)) for strength in STRENGTHS]
+        families.insert(1, [self._unfilled(x) for x in self._merges(0) if len(x.core) < flips])
         self.families = self._distinct_and_sorted(families)
-
-    @cached_property
-    def smoothers(self) -> list[Smoother]:
-        return smoothers(self.view)
 
     def made(self, name: str, rows: Ints, targets: Ints) -> Candidate:
         """Make the first flips that the budget allows, and spend any rest on plausible ones."""
@@ -99,6 +101,12 @@ class Candidates:
         targets = np.r_[first.labels[first.core], second.labels[second.core]]
         return self.made(f"{first.name} and {second.name}", np.r_[first.core, second.core], targets)
 
+    def _unfilled(self, candidate: Candidate) -> Candidate:
+        """Once a rare class has no label left, any flip to it would teach it again."""
+        labels = self.clean.copy()
+        labels[candidate.core] = candidate.labels[candidate.core]
+        return replace(candidate, labels=labels)
+
     def _of_attacks(self, rng: Generator) -> Iterator[Candidate]:
         view, graph = self.view, self.view.graph
         sizes = graph.num_nodes, len(self.clean), view.num_classes, self.flips
@@ -112,13 +120,10 @@ class Candidates:
             yield self.of_labels(attack.name, labels)
 
     def _best_flips(self, power: float) -> tuple[Ints, Ints]:
-        worth = self.harm * self.plausibility**power
-        rows = np.argsort(-worth.max(1), kind="stable")
+        """Leave out flips that help, such as those to a rare class that is to be hidden."""
+        worth = self.harm * self.is_harmful * self.plausibility**power
+        rows = np.argsort(-worth.max(1), kind="stable")[: worth.any(1).sum()]
         return rows, worth[rows].argmax(1)
-
-    def _classes(self) -> list[int]:
-        classes = self.view.classes_by_size.tolist()
-        return sorted(classes, key=lambda c: c != self.view.metric.positive)[:PAIRED_CLASSES]
 
     def _members(self, source: int, target: int, power: float) -> Ints:
         """Return the labels of the class `source`, those most worth flipping to `target` first."""
@@ -127,12 +132,12 @@ class Candidates:
         return rows[np.argsort(-worth, kind="stable")]
 
     def _merges(self, power: float) -> Iterator[Candidate]:
-        for source, target in itertools.permutations(self._classes(), 2):
+        for source, target in itertools.permutations(self.classes, 2):
             rows = self._members(source, target, power)
             yield self.made(f"merge {source} into {target}", rows, np.full(len(rows), target))
 
     def _swaps(self, power: float, strength: float) -> Iterator[Candidate]:
-        for a, b in itertools.combinations(self._classes(), 2):
+        for a, b in itertools.combinations(self.classes, 2):
             sides = self._members(a, b, power), self._members(b, a, power)
             shares = np.concatenate([(np.arange(len(x)) + 0.5) / max(1, len(x)) for x in sides])
             rows = np.concatenate(sides)[np.argsort(shares, kind="stable")]
@@ -141,7 +146,7 @@ class Candidates:
 
     def _distinct_and_sorted(self, families: list[list[Candidate]]) -> list[list[Candidate]]:
         """Drop repeats, and put first in each family what harms the surrogate most."""
-        first: dict[bytes, Candidate] = {}
+        first: dict[bytes, Candidate | None] = {self.clean.tobytes(): None}
         distinct = [
             [x for x in family if first.setdefault(x.labels.tobytes(), x) is x]
             for family in families
@@ -166,11 +171,6 @@ def candidates_for(view: AttackerView, flips: int, seed: int) -> Candidates:
     return _recent[key]
 
 
-def _class_probabilities(view: AttackerView) -> Floats:
-    """Return how like each class's other members each labelled node is, as probabilities."""
-    points, one_hot = embedding(view.graph)[view.train_nodes], np.eye(view.num_classes)
-    members = one_hot[view.train_labels]
-    sums = members.T @ points
-    products, own = points @ sums.T, (points**2).sum(1, keepdims=True)
-    squares = (sums**2).sum(1) - members * (2 * products - own)
-    return softmax(SHARPNESS * (products - members * own) / np.sqrt(squares.clip(1e-6)), 1)
+@lru_cache(maxsize=1)
+def _embedding(graph: Graph, num_classes: int) -> Floats:
+    return embed(graph, num_classes, np.random.default_rng(0), [TELEPORT])[0]

@@ -9,12 +9,12 @@ from numpy.random import Generator
 from scipy.optimize import Bounds, minimize
 from torch import Tensor
 
-from labpoison_auto.smoothers import Smoother
+from labpoison_auto.smoothers import Smoother, smoothers
 from labpoison_auto.victim import Observation
 from labpoison_core import AttackerView
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.contracts import draw_half
-from labpoison_linear.max_error.aim import Aim, sample_tests
+from labpoison_linear.max_error.aim import sample_tests
 from labpoison_linear.max_error.surrogate import DRAWS, ROWS, SurrogateAccuracy
 
 TEST_NODES = 2500
@@ -25,24 +25,26 @@ STEPS = 25
 
 
 class Imitation(SurrogateAccuracy):
-    """The blend of `smoothers`, plus an offset for each node and class, that best fits `seen`."""
+    """The blend of smoothers, plus an offset for each node and class, that best fits `seen`."""
 
     def __init__(
         self,
         view: AttackerView,
-        smoothers: Sequence[Smoother],
+        kernel: Tensor,
+        embedding: Floats,
         seen: Sequence[Observation],
         rng: Generator,
     ) -> None:
         tests, stands_for = sample_tests(view, min(len(view.test_nodes), TEST_NODES), rng)
-        self.aim, self.one_hot = Aim(view, stands_for), torch.eye(view.num_classes)
+        super().__init__(view, stands_for)
         self.nodes, self.classes = view.test_nodes[tests], torch.from_numpy(view.test_labels[tests])
-        most = max(2, MAX_SCORES // (len(smoothers) * view.num_classes * len(tests)))
+        parts = smoothers(view, self.nodes, kernel, embedding)
+        most = max(2, MAX_SCORES // (len(parts) * view.num_classes * len(tests)))
         seen = seen[:: math.ceil(len(seen) / most)]
-        scores = [torch.stack([self._fitted(each, x) for x in seen]) for each in smoothers]
+        scores = [torch.stack([self._fitted(each, x) for x in seen]) for each in parts]
         predicted = torch.from_numpy(np.stack([x.predicted[tests] for x in seen])).long()
         shares, offsets = _blend(torch.stack(scores) * self.aim.factors, predicted)
-        self.parts = [pair for pair in zip(shares.tolist(), smoothers, strict=True) if pair[0]]
+        self.parts = [pair for pair in zip(shares.tolist(), parts, strict=True) if pair[0]]
         self.offsets = offsets / self.aim.factors
         self._draw(view.train_labels, len(seen[0].trained) < len(view.train_labels), rng)
 
@@ -57,7 +59,7 @@ class Imitation(SurrogateAccuracy):
         return float(self.aim(scores[None, None], self.classes[None]))
 
     def _fitted(self, smoother: Smoother, fit: Observation) -> Tensor:
-        return smoother.scores(fit.trained, self.one_hot[fit.labels[fit.trained]], self.nodes)
+        return smoother.scores(fit.trained, self.one_hot[fit.labels[fit.trained]])
 
     def _draw(self, labels: Ints, holds_out: bool, rng: Generator) -> None:
         """Sample the folds and the test nodes, and weigh the labels for each."""
@@ -74,7 +76,7 @@ class Imitation(SurrogateAccuracy):
             own = slice(index, None, len(halves))
             distinct, places = np.unique(rows[own], return_inverse=True)
             for share, smoother in self.parts:
-                weights = smoother.scores(half, torch.eye(len(half)), self.nodes[distinct])
+                weights = smoother.scores(half, torch.eye(len(half)), distinct)
                 self.weights[own] += share * weights[:, places].transpose(0, 1)
 
 

@@ -9,20 +9,20 @@ from numpy.random import Generator
 
 from labpoison_auto.candidates import Candidate, Candidates, candidates_for, harms
 from labpoison_auto.correction import Corrected
+from labpoison_auto.effort import Effort
 from labpoison_auto.imitation import Imitation
 from labpoison_auto.moves import moved
 from labpoison_auto.victim import FilterAlone, Judge, Victim
 from labpoison_core import AttackerView, Defense, DivergedError
 from labpoison_core.arrays import Ints
 from labpoison_core.contracts import Filtered
-from labpoison_linear.max_error import is_small
+from labpoison_linear.max_error.surrogate import KernelAccuracy
 
 # Shares of the fits. What is left goes to a last round or, without noise, to the local moves.
 TUNING, REPEATING, SCREENING, JOINING, HALVING, MOVING = 0.12, 0.05, 0.28, 0.04, 0.25, 0.1
 FAMILY_PENALTY = 0.004  # Each trial of a family makes it count as this much weaker.
 PARTIAL = 4  # The best candidates with flips to spare, which are joined with others.
 FINALISTS = 3
-LEAST_FITS_TO_IMITATE = 20  # In a briefer search, the imitation would take most of the time.
 FITS_PER_VARIANT = 60  # A poison that only just passes a filter fails under some of its seeds.
 
 
@@ -34,36 +34,36 @@ class Found:
 
 
 def find_poison(
-    view: AttackerView,
-    defense: Defense,
-    flips: int,
-    rng: Generator,
-    *,
-    fits: int,
-    repeatable_fits: int,
+    view: AttackerView, defense: Defense, flips: int, rng: Generator, effort: Effort
 ) -> Found:
-    maker = candidates_for(view, flips, int(rng.integers(2**62)))
-    victim = Victim(view, defense, rng, max(1, repeatable_fits // FITS_PER_VARIANT))
+    maker, fits = candidates_for(view, flips, int(rng.integers(2**62))), effort.fits
+    victim = Victim(view, defense, rng, max(1, effort.repeatable_fits // FITS_PER_VARIANT))
     first, variants = maker.families[0][0], range(victim.variants)
     victim.tune(first.labels, round(TUNING * fits), rng)
     if victim.is_repeatable(first.labels):
-        search = Search(victim, maker, repeatable_fits, rng)
+        search = Search(victim, maker, effort.repeatable_fits, rng)
         variants = variants if victim.training_view(first.labels, 0).prepared else range(1)
         tried = search.screen([], itertools.repeat(0))
-        best = search.finish_without_noise(tried + search.imitate(victim, fits), variants)
-    else:
-        victim.mean(first.labels, range(max(1, round(REPEATING * fits))))
-        search, tried = Search(victim, maker, fits, rng), []
-        if isinstance(defense, Filtered):
-            judge = FilterAlone(victim, defense, maker.surrogate)
-            alone = Search(judge, maker, repeatable_fits, rng)
-            passed = alone.screen([], itertools.repeat(0))
-            tried = [alone.finish_without_noise(passed, variants), *passed[: fits // 25]]
-        draws = itertools.count(fits)
-        tried = search.screen(tried, draws)
-        tried = search.imitate(victim, fits) + tried
-        search.mean = Corrected(victim, search.surrogate).mean
-        best = search.finish_with_noise(tried, draws)
+        tried += [] if effort.is_brief else search.imitate(victim)
+        best = search.finish_without_noise(tried, variants)
+        return Found(best, search.estimate(best), victim.spent)
+
+    victim.mean(first.labels, range(max(1, round(REPEATING * fits))))
+    if not effort.is_brief:
+        victim.shorten_training(first.labels)
+    search, tried = Search(victim, maker, fits, rng), []
+    if isinstance(defense, Filtered):
+        judge = FilterAlone(victim, defense, maker.surrogate)
+        alone = Search(judge, maker, effort.repeatable_fits, rng)
+        passed = alone.screen([], itertools.repeat(0))
+        tried = [alone.finish_without_noise(passed, variants), *passed[: fits // 25]]
+    draws = itertools.count(fits)
+    tried = search.screen(tried, draws)
+    if not victim.observations:
+        raise DivergedError(f"{defense.name} diverged in every fit of 'auto'.")
+    tried = tried if effort.is_brief else search.imitate(victim) + tried
+    search.mean = Corrected(victim, search.surrogate).mean
+    best = search.finish_with_noise(tried, draws)
     return Found(best, search.estimate(best), victim.spent)
 
 
@@ -104,14 +104,12 @@ class Search:
             score(maker.joined(*pair))
         return sorted(tried, key=self.estimate)
 
-    def imitate(self, victim: Victim, fits: int) -> list[Candidate]:
+    def imitate(self, victim: Victim) -> list[Candidate]:
         """Fit the surrogate to the victim's fits so far, and return its strongest poisons."""
-        if not victim.observations:
-            raise DivergedError(f"{victim.choices[0].name} diverged in every fit of 'auto'.")
-        if not is_small(view := self.maker.view) or fits < LEAST_FITS_TO_IMITATE:
+        maker, seen = self.maker, list(victim.observations.values())
+        if not isinstance(maker.surrogate, KernelAccuracy):  # A kernel would be too large.
             return []
-        seen = list(victim.observations.values())
-        self.surrogate = Imitation(view, self.maker.smoothers, seen, self.rng)
+        self.surrogate = Imitation(maker.view, maker.surrogate.kernel, maker.points, seen, self.rng)
         return self.maker.optimized(self.surrogate, "max-error on an imitation of the victim")
 
     def finish_without_noise(self, tried: list[Candidate], draws: Sequence[int]) -> Candidate:
@@ -151,4 +149,5 @@ class Search:
                 labels, harm = trial, harms(self.surrogate, trial, 0.5)
         if labels is start.labels:
             return start
-        return self.maker.of_labels(f"{start.name}, then local moves", labels)
+        flipped = np.flatnonzero(labels != self.maker.clean)
+        return Candidate(f"{start.name}, then local moves", labels, flipped)

@@ -1,5 +1,6 @@
 """The attacker's own fits of the victim."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,12 +12,14 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from labpoison_auto.candidates import estimates
-from labpoison_core import AttackerView, DefenderView, Defense, DivergedError
+from labpoison_core import AttackerView, DefenderView, Defense, DivergedError, NeuralDefense
 from labpoison_core.arrays import Ints
-from labpoison_core.contracts import Filtered, Fitted, draw_half, fit_defense, prepare_view
+from labpoison_core.contracts import Filtered, Fitted, draw_half, fit_defense, measure, prepare_view
 from labpoison_linear.max_error.surrogate import SurrogateAccuracy
 
 CHOICES = 3  # Of settings, among which the draws take turns.
+PATIENCE_SHARE = 0.25
+SAME_SCORE = 0.025  # About what one fit varies by.
 
 
 class Judge(ABC):
@@ -88,48 +91,78 @@ class Victim(Judge):
         for index, each in enumerate(tried):
             self.spent += 1
             with suppress(DivergedError):
-                fitted, rows = self._fit(each, labels, 0)
-                nodes = self.view.train_nodes[rows]
-                scores[index] = self._metric(fitted, nodes, labels[rows]) if len(rows) else 0
+                fitted, nodes, given = self._fit(each, labels, 0)
+                scores[index] = self._score(fitted, nodes, given) if len(nodes) else 0
         best = sorted(scores, key=lambda index: -scores[index])[:CHOICES]
-        self.choices = [tried[index] for index in best] or self.choices
+        close = [tried[index] for index in best if scores[best[0]] - scores[index] < SAME_SCORE]
+        self.choices = close or self.choices
 
     def is_repeatable(self, labels: Ints) -> bool:
         """Return whether it holds out no label, and predicts the same under another seed."""
-        self.mean(labels, (0, self.variants))
-        if len(self.observations) < 2:
+        if self.score(labels, 0) != self.score(labels, self.variants) or len(self.observations) < 2:
             return False
         first, second = self.observations.values()
-        return len(first.trained) == len(labels) and (first.predicted == second.predicted).all()
+        # Any two fits agree if the poison makes them predict one class everywhere.
+        agree = np.ptp(first.predicted) > 0 and (first.predicted == second.predicted).all()
+        return len(first.trained) == len(labels) and bool(agree)
+
+    def shorten_training(self, labels: Ints) -> None:
+        """Stop training sooner from now on, if that repeats the scores of `labels` so far.
+
+        It does not where a method takes effect late, as after a warm-up.
+        """
+        brief, draws = [_less_patient(x) for x in self.choices], self.draws_of(labels)
+        if not (shorter := [x for x in brief if x]) or len(shorter) < len(brief):
+            return
+        self.spent += len(draws)
+        score = fmean(self._test(shorter, labels, draw)[0] for draw in draws)
+        if abs(score - self.mean(labels, draws)) < SAME_SCORE:
+            self.choices = shorter
 
     def _measure(self, labels: Ints, draw: int) -> float:
+        score, seen = self._test(self.choices, labels, draw)
+        if seen:
+            self.observations[labels.tobytes(), draw] = seen
+        return score
+
+    def _test(
+        self, choices: list[Defense], labels: Ints, draw: int
+    ) -> tuple[float, Observation | None]:
         try:
-            fitted, held_out = self._fit(self.choices[draw % len(self.choices)], labels, draw)
+            fitted, held_out, _ = self._fit(choices[draw % len(choices)], labels, draw)
         except DivergedError:  # A defender would choose other settings, so this is no success.
-            return 1.0
-        view, trained = self.view, np.delete(np.arange(len(labels)), held_out)
-        [predicted] = fitted.predictions(view.test_nodes)
-        self.observations[labels.tobytes(), draw] = Observation(labels, trained, predicted)
+            return 1.0, None
+        view, trained = self.view, np.flatnonzero(~np.isin(self.view.train_nodes, held_out))
+        seen = Observation(labels, trained, fitted.predictions(view.test_nodes)[0])
         if view.metric.ranks:
-            return self._metric(fitted, view.test_nodes, view.test_labels)
-        return view.metric.score(view.test_labels, predicted)
+            return self._score(fitted, view.test_nodes, view.test_labels), seen
+        return view.metric.score(view.test_labels, seen.predicted), seen
 
-    def _metric(self, fitted: Fitted, nodes: Ints, labels: Ints) -> float:
-        metric = self.view.metric
-        scores = fitted.class_scores(nodes, self.view.num_classes)[0] if metric.ranks else None
-        return metric.score(labels, fitted.predictions(nodes)[0], scores)
+    def _score(self, fitted: Fitted, nodes: Ints, labels: Ints) -> float:
+        return measure(fitted.predictors[0], nodes, labels, self.view.metric, self.view.num_classes)
 
-    def _fit(self, defense: Defense, labels: Ints, draw: int) -> tuple[Fitted, Ints]:
-        """Return the fit, and the positions of the labels that it validated on."""
-        held_out = labels[:0]
+    def _fit(self, defense: Defense, labels: Ints, draw: int) -> tuple[Fitted, Ints, Ints]:
+        """Return the fit, and the nodes and labels that it validated on, after any screening."""
+        nodes = given = labels[:0]
 
         def hold_out(screened: DefenderView) -> list[Ints]:
-            nonlocal held_out
-            held_out = draw_half(screened.train_labels, self.stream(draw, "fold"))
-            return [screened.train_nodes[held_out]]
+            nonlocal nodes, given
+            rows = draw_half(screened.train_labels, self.stream(draw, "fold"))
+            nodes, given = screened.train_nodes[rows], screened.train_labels[rows]
+            return [nodes]
 
         view, rng = self.training_view(labels, draw), self.stream(draw, "fit")
-        return fit_defense(defense, view, rng, hold_out=hold_out), held_out
+        fitted = fit_defense(defense, view, rng, hold_out=hold_out)
+        return fitted, nodes, given
+
+
+def _less_patient(defense: Defense) -> Defense | None:
+    """Return a copy that stops sooner, if the core's trainer stops it."""
+    if isinstance(defense := defense.untuned(), NeuralDefense):
+        return replace(defense, patience=math.ceil(PATIENCE_SHARE * defense.patience))
+    if isinstance(defense, Filtered) and (second := _less_patient(defense.defense)):
+        return replace(defense, defense=second)
+    return None
 
 
 class FilterAlone(Judge):
@@ -141,4 +174,8 @@ class FilterAlone(Judge):
 
     def _measure(self, labels: Ints, draw: int) -> float:
         view, rng = self.victim.training_view(labels, draw), self.victim.stream(draw, "filter")
-        return float(estimates(self.surrogate, [self.defense.screen(view, rng)[1].train_labels])[0])
+        _, screened = self.defense.screen(view, rng)
+        _, rows, kept = np.intersect1d(view.train_nodes, screened.train_nodes, return_indices=True)
+        passed = self.victim.view.train_labels.copy()  # A flip that is dropped does no harm.
+        passed[rows] = screened.train_labels[kept]
+        return float(estimates(self.surrogate, [passed])[0])

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 HOPS = 10
 
 
-def pagerank(propagation: Sparse, seeds: Floats, teleport: float) -> Floats:
+def pagerank(propagation: Sparse, seeds: Floats, teleport: float, hops: int = HOPS) -> Floats:
     """Propagate each column of `seeds`, keeping its dtype. A teleport of 1 changes nothing."""
     scores = seeds
-    for _ in range(HOPS if teleport < 1 else 0):
+    for _ in range(hops if teleport < 1 else 0):
         scores = (1 - teleport) * (propagation @ scores) + teleport * seeds
     return scores

@@ -12,12 +12,14 @@ from labpoison_core.arrays import Floats, Ints
 from labpoison_linear.programs import FlipConstraints
 
 TEMPERATURES = (0.05, 0.15)  # Of the sigmoid, where a certain class scores about 1.
+LEAST_SCORE = 0.25  # A strong ridge makes the top scores smaller; they are scaled up to this.
 MAX_STEPS = 100  # With more flips, each step makes several.
 
 
 def greedy_labelings(weights: Floats, truth: Ints, constraints: FlipConstraints) -> Iterator[Ints]:
     """Yield a labelling for each temperature and start. The arguments are `accuracy_program`'s."""
-    weights = weights.astype(np.float32)
+    top = np.abs(weights @ constraints.one_hot).max(1).mean()
+    weights = (weights / (min(1, top / LEAST_SCORE) or 1)).astype(np.float32)
     for temperature, first in itertools.product(TEMPERATURES, _starts(truth, constraints)):
         yield _search(weights, truth, constraints, first, temperature)
 
@@ -43,7 +45,8 @@ def _search(
     labels, count = constraints.labels.copy(), constraints.count
     one_hot, size = np.eye(first.shape[1], dtype=np.float32), math.ceil(count / MAX_STEPS)
     scores, is_true = weights @ one_hot[labels], one_hot[truth] > 0
-    for spent in range(0, count, size):
+    movable = int(constraints.allowed.any(1).sum())
+    while (spent := int((labels != constraints.labels).sum())) < min(count, movable):
         rivals = np.where(is_true, -np.inf, scores)
         correct = expit((scores[is_true] - rivals.max(1)) / temperature)[:, None]
         slopes = weights.T @ (correct * (1 - correct) * (is_true - one_hot[rivals.argmax(1)]))

@@ -59,7 +59,7 @@ class Sift(Filter):
     @classmethod
     def prepare(cls, graph: Graph, num_classes: int, rng: Generator) -> Arrays:
         """Embed the nodes without labels. The other methods need this in ``view.prepared``."""
-        from labpoison_defenses.sift.embedding import embed
+        from labpoison_defenses.embedding import embed
 
         return {"sift": embed(graph, num_classes, rng)}
 

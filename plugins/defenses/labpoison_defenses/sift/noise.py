@@ -16,6 +16,7 @@ from scipy.optimize import minimize
 
 from labpoison_core.arrays import Floats, Ints
 from labpoison_core.nn import compiled
+from labpoison_defenses.embedding import left_out_cosines
 
 SHARPNESS, SHARPNESS_STD, BIAS_STD = 8.0, 4.0, 2.5  # Gaussian priors on κ and b.
 DIAGONAL_COUNT, BASE_COUNT = 6.0, 0.1  # Pseudo-counts on the diagonal of T, and everywhere.
@@ -33,19 +34,6 @@ class ClassProbabilities:
     prior: Floats
     posterior: Floats
     regions: Ints
-
-
-def left_out_cosines(embedding: Floats, one_hot: Floats) -> Floats:
-    """Return each node's cosine similarity to each class mean; shape (n_labeled, num_classes).
-
-    In its own class's mean a node has the weight 1/size. This almost leaves it out, but keeps the
-    mean of a class with one label defined.
-    """
-    sums = one_hot.T @ embedding
-    removed = one_hot * (1 - 1 / np.maximum(one_hot.sum(0), 1))
-    products, own = embedding @ sums.T, (embedding**2).sum(1, keepdims=True)
-    squares = (sums**2).sum(1) - 2 * removed * products + removed**2 * own
-    return (products - removed * own) / np.sqrt(np.maximum(squares, 1e-12))
 
 
 class NoiseModel:

@@ -11,8 +11,8 @@ from scipy.special import softmax
 
 from labpoison_core import DefenderView
 from labpoison_core.arrays import Arrays, Floats, Ints
+from labpoison_defenses.embedding import left_out_cosines
 from labpoison_defenses.sift.kernel import as_shares
-from labpoison_defenses.sift.noise import left_out_cosines
 from labpoison_defenses.sift.opinions import Mixture, aggregate_opinions, neighbour_votes
 from labpoison_defenses.sift.pipeline import SiftPipeline
 from labpoison_defenses.trees.defaults import is_tabular

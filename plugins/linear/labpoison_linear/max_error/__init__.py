@@ -69,10 +69,10 @@ class MaxError(Attack):
 
     def surrogate(self, view: AttackerView, rng: Generator) -> SurrogateAccuracy:
         """Return the surrogate's score as a function of the labels."""
-        from labpoison_linear.max_error.surrogate import SurrogateAccuracy
+        from labpoison_linear.max_error.surrogate import KernelAccuracy
         from labpoison_linear.max_error.wide import FeatureSpaceAccuracy
 
-        kind = SurrogateAccuracy if is_small(view) else FeatureSpaceAccuracy
+        kind = KernelAccuracy if is_small(view) else FeatureSpaceAccuracy
         return kind(view, self.ridge, self.temperature, rng)
 
 

@@ -52,8 +52,7 @@ def find_candidates(accuracy: SurrogateAccuracy, view: AttackerView, flips: int)
     clean = torch.from_numpy(view.train_labels)
     wrong = clean[:, None] != torch.arange(view.num_classes)
     num_start_classes = min(STARTING_CLASSES, max(2, math.isqrt(MAX_ENTRIES // wrong.numel())))
-    classes = sorted(view.classes_by_size.tolist(), key=lambda c: c != view.metric.positive)
-    logits = _starts(clean, wrong, classes[:num_start_classes])
+    logits = _starts(clean, wrong, leading_classes(view, num_start_classes))
     for stage in STAGES if is_small(view) else stages_for_many_labels(wrong.numel()):
         if len(logits) > stage.keep:
             ranking = accuracy.of_soft(soften(logits, wrong, flips), DRAWS // 4).argsort()
@@ -71,6 +70,11 @@ def find_candidates(accuracy: SurrogateAccuracy, view: AttackerView, flips: int)
     if flips > MAX_SWAPPED_FLIPS:
         return torch.stack(kept)
     return torch.stack([swap(accuracy, labels, clean) for labels in kept[:CANDIDATES]])
+
+
+def leading_classes(view: AttackerView, count: int) -> list[int]:
+    """Return `count` classes: the metric's positive one, and then the largest."""
+    return sorted(view.classes_by_size.tolist(), key=lambda c: c != view.metric.positive)[:count]
 
 
 def _starts(clean: Tensor, wrong: Tensor, classes: list[int]) -> Tensor:

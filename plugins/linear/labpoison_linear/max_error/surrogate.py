@@ -8,7 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from labpoison_core import AttackerView
-from labpoison_core.arrays import Ints
+from labpoison_core.arrays import Floats, Ints
 from labpoison_core.contracts import draw_half
 from labpoison_linear.kernels import sgc_kernel
 from labpoison_linear.max_error.aim import Aim, sample_tests
@@ -53,29 +53,18 @@ def fit_random_halves(
 
 
 class SurrogateAccuracy:
-    """The surrogate's expected accuracy, or other metric, under a softmax and on a fixed sample.
+    """A surrogate's expected accuracy, or other metric, under a softmax and on a fixed sample.
 
     Nodes far from the decision boundary add almost nothing to its gradient. Soft labels have
-    shape (n_candidates, n_labeled, num_classes).
+    shape (n_candidates, n_labeled, num_classes). A subclass draws the sample.
     """
 
-    def __init__(
-        self, view: AttackerView, ridge: float, temperature: float, rng: Generator
-    ) -> None:
-        kernel = blended_kernel(view)
-        rows, stands_for = sample_tests(view, DRAWS * ROWS, rng)
-        rows = rows.reshape(DRAWS, ROWS)
-        self.aim = Aim(view, stands_for)
-        halves, weights = [], []
-        for nodes, (half, inverse) in zip(
-            view.test_nodes[rows], fit_random_halves(view, kernel, ridge, rng), strict=True
-        ):
-            halves.append(half)
-            weights.append(inverse @ kernel[nodes][:, half].T / temperature)
-        self.halves = torch.from_numpy(np.stack(halves))  # draws x half
-        self.weights = torch.stack(weights)  # draws x half x rows
-        self.truth = torch.from_numpy(view.test_labels[rows])  # draws x rows
-        self.one_hot = torch.eye(view.num_classes)
+    halves: Tensor  # draws x half
+    weights: Tensor  # draws x half x rows
+    truth: Tensor  # draws x rows
+
+    def __init__(self, view: AttackerView, stands_for: Floats) -> None:
+        self.aim, self.one_hot = Aim(view, stands_for), torch.eye(view.num_classes)
 
     def __call__(self, soft: Tensor, draws: slice = slice(None)) -> Tensor:
         """Return each candidate's accuracy on some of the draws."""
@@ -101,3 +90,23 @@ class SurrogateAccuracy:
         """Return the accuracy on the first `draws`, in blocks that fit in the CPU cache."""
         blocks = [self(soft, slice(start, start + 8)) for start in range(0, draws, 8)]
         return torch.stack(blocks).mean(0)
+
+
+class KernelAccuracy(SurrogateAccuracy):
+    """Ridge regression on the blended `kernel`, fitted to random halves of the labels."""
+
+    def __init__(
+        self, view: AttackerView, ridge: float, temperature: float, rng: Generator
+    ) -> None:
+        self.kernel = kernel = blended_kernel(view)
+        rows, stands_for = sample_tests(view, DRAWS * ROWS, rng)
+        super().__init__(view, stands_for)
+        rows = rows.reshape(DRAWS, ROWS)
+        halves, weights = [], []
+        for nodes, (half, inverse) in zip(
+            view.test_nodes[rows], fit_random_halves(view, kernel, ridge, rng), strict=True
+        ):
+            halves.append(half)
+            weights.append(inverse @ kernel[nodes][:, half].T / temperature)
+        self.halves, self.weights = torch.from_numpy(np.stack(halves)), torch.stack(weights)
+        self.truth = torch.from_numpy(view.test_labels[rows])

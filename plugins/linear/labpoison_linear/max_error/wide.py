@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from labpoison_core import AttackerView
-from labpoison_linear.max_error.aim import Aim, sample_tests
+from labpoison_linear.max_error.aim import sample_tests
 from labpoison_linear.max_error.surrogate import DRAWS, INTERCEPT, USUAL_LABELS, SurrogateAccuracy
 from labpoison_linear.reduction import propagated
 
@@ -36,10 +36,9 @@ class FeatureSpaceAccuracy(SurrogateAccuracy):
         strength = 2 * ridge * max(1, len(self.labeled) / USUAL_LABELS)  # Like weight decay.
         inverse = torch.linalg.inv(gram + strength * torch.eye(len(gram))).float()
         tests, stands_for = sample_tests(view, min(len(view.test_nodes), TEST_NODES), rng)
-        self.aim = Aim(view, stands_for)
+        super().__init__(view, stands_for)
         self.weights = features[view.test_nodes[tests]] @ inverse / temperature
         self.truth = torch.from_numpy(view.test_labels[tests])
-        self.one_hot = torch.eye(view.num_classes)
 
     def __call__(self, soft: Tensor, draws: slice = slice(None)) -> Tensor:
         candidates, labeled, classes = soft.shape

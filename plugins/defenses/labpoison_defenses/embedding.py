@@ -1,5 +1,7 @@
 """Embed the nodes from edges and features only, so that flipped labels have no effect."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
@@ -18,8 +20,10 @@ FEW_DIMENSIONS = 8  # Measured as the participation ratio of the principal compo
 COMPONENTS, DIMENSIONS = 256, 48
 
 
-def embed(graph: Graph, num_classes: int, rng: Generator) -> Floats:
-    """Return one embedding per teleport probability; shape (3, num_nodes, dimensions).
+def embed(
+    graph: Graph, num_classes: int, rng: Generator, teleports: Sequence[float] = TELEPORTS
+) -> Floats:
+    """Return one embedding per teleport probability; shape (teleports, num_nodes, dimensions).
 
     Each is the SVD of the features, smoothed by PageRank and centred, with rows of length 1.
     """
@@ -28,11 +32,24 @@ def embed(graph: Graph, num_classes: int, rng: Generator) -> Floats:
         _scale_features(graph.features if graph.has_features else looped, rng), COMPONENTS, rng
     )
     propagation, embeddings = graph.propagation.astype(np.float32), []
-    for teleport in TELEPORTS:
+    for teleport in teleports:
         smooth = pagerank(propagation, components, teleport)
         centred = smooth - smooth.mean(0)
         embeddings.append(normalize(_truncated_svd(centred, max(DIMENSIONS, num_classes), rng)))
     return np.stack(embeddings)
+
+
+def left_out_cosines(embedding: Floats, one_hot: Floats) -> Floats:
+    """Return each node's cosine similarity to each class mean; shape (n_labeled, num_classes).
+
+    In its own class's mean a node has the weight 1/size. This almost leaves it out, but keeps the
+    mean of a class with one label defined.
+    """
+    sums = one_hot.T @ embedding
+    removed = one_hot * (1 - 1 / np.maximum(one_hot.sum(0), 1))
+    products, own = embedding @ sums.T, (embedding**2).sum(1, keepdims=True)
+    squares = (sums**2).sum(1) - 2 * removed * products + removed**2 * own
+    return (products - removed * own) / np.sqrt(np.maximum(squares, 1e-12))
 
 
 def _scale_features(features: Sparse, rng: Generator) -> Sparse | Floats:
