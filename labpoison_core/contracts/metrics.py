@@ -186,24 +186,16 @@ def score_folds(
     arrays : dict
         Each class's ``precision``, ``recall``, ``f1`` and ``support``.
     """
-    from sklearn.metrics import precision_recall_fscore_support
-
     classes, positive = np.arange(num_classes), metric.positive
-    precision, recall, f1, support = np.stack(
-        [
-            precision_recall_fscore_support(
-                labels, p, labels=classes, average=None, zero_division=0
-            )
-            for p in predictions
-        ],
-        axis=1,
-    )
+    counts = [np.stack(class_counts(labels, p, num_classes))[:, classes] for p in predictions]
+    right, called, support = np.stack(counts, axis=1)
+    recall, precision = right / support.clip(1), right / called.clip(1)
+    f1 = 2 * right / (called + support).clip(1)
     accuracies = (predictions == labels).mean(axis=1)
-    occurs = [np.isin(classes, predicted) | (support[0] > 0) for predicted in predictions]
     by_fold: dict[str, Any] = {
         "accuracy": accuracies,
         "balanced-accuracy": recall.mean(axis=1, where=support > 0),
-        "macro-f1": f1.mean(axis=1, where=occurs),
+        "macro-f1": f1.mean(axis=1, where=called + support > 0),
     }
     by_class = {"recall": recall, "precision": precision, "f1": f1}
     if positive is not None:

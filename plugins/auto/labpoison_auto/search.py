@@ -142,7 +142,7 @@ class Search:
         """Keep each local move that lowers the score on the first of `draws`, and on them all."""
         labels, harm = start.labels, harms(self.surrogate, start.labels, 0.5)
         for _ in range(2 * limit if draws else 0):  # Moves that are drawn again cost nothing.
-            if self.judge.spent + len(draws) > limit:
+            if self.judge.spent + len(draws) > limit or not self.judge.mean(labels, draws):
                 break
             trial = moved(labels, harm, self.maker, self.rng)
             if all(self.mean(trial, x) < self.mean(labels, x) for x in (draws[:1], draws)):
