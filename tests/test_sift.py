@@ -24,7 +24,7 @@ from labpoison_core.contracts import Filtered
 from labpoison_defenses import Sift, suspects
 from labpoison_defenses.embedding import left_out_cosines
 from labpoison_defenses.sift.kernel import KernelRidge
-from labpoison_defenses.sift.noise import NoiseModel, corrected_labels
+from labpoison_defenses.sift.noise import ClassProbabilities, NoiseModel, corrected_labels
 
 UNTUNED = {"splits": 2, "jobs": 1}
 
@@ -79,6 +79,14 @@ def test_a_small_swap_is_corrected_and_an_even_one_is_left_alone(rng):
     for count, is_corrected in ((6, True), (22, False)):
         swapped = np.where((np.arange(120) % 40 < count) & (labels < 2), 1 - labels, labels)
         assert (correct(points, swapped, 3) == (labels if is_corrected else swapped)).mean() > 0.95
+
+
+@pytest.mark.parametrize(("cosine", "becomes"), [(0.8, 1), (0.5, 0)])
+def test_labels_move_only_to_a_class_whose_members_they_resemble(cosine, becomes):
+    labels, believed = np.repeat([0, 1, 0], 10), np.eye(2)[np.repeat([0, 1, 1], 10)]
+    cosines = np.repeat([[0.8, 0], [0, 0.8], [0.3, cosine]], 10, axis=0)
+    found = corrected_labels(ClassProbabilities(believed, believed, cosines), labels)
+    assert found.argmax(1).tolist() == [0] * 10 + [1] * 10 + [becomes] * 10
 
 
 def test_a_rare_class_that_cannot_be_told_apart_is_not_taken_for_a_relabelled_one(rng):

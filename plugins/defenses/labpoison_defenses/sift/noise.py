@@ -21,6 +21,7 @@ from labpoison_defenses.embedding import left_out_cosines
 SHARPNESS, SHARPNESS_STD, BIAS_STD = 8.0, 4.0, 2.5  # Gaussian priors on κ and b.
 DIAGONAL_COUNT, BASE_COUNT = 6.0, 0.1  # Pseudo-counts on the diagonal of T, and everywhere.
 LOW_MIXING, HIGH_MIXING = 0.2, 0.3  # Fractions of labels in the other class's region.
+LOW_GAP, HIGH_GAP = 0.08, 0.2  # How much less like a class some nodes are than its members.
 TINY = 1e-300
 
 
@@ -28,12 +29,12 @@ TINY = 1e-300
 class ClassProbabilities:
     """The probability of each true class, before and after seeing the node's own label.
 
-    `regions` holds, for each node, the class with the nearest mean.
+    `cosines` holds each node's similarity to each class's mean.
     """
 
     prior: Floats
     posterior: Floats
-    regions: Ints
+    cosines: Floats
 
 
 class NoiseModel:
@@ -52,7 +53,7 @@ class NoiseModel:
         prior = self._prior(sharpness, bias)
         joint = prior * noise.T[self.labels] + TINY
         posterior = joint / joint.sum(1, keepdims=True)
-        return ClassProbabilities(prior, posterior, self.cosines.argmax(1))
+        return ClassProbabilities(prior, posterior, self.cosines)
 
     def cost(self, parameters: Floats) -> tuple[float, Floats]:
         """Return the negative log posterior and its gradient."""
@@ -105,16 +106,34 @@ def _add_posteriors(
 
 
 def corrected_labels(probabilities: ClassProbabilities, labels: Ints) -> Floats:
-    """Return the posterior as soft labels, with no correction between two heavily mixed classes.
+    """Return the posterior as soft labels, except between classes where it cannot be trusted."""
+    identity = np.eye(probabilities.prior.shape[1])
+    allowed = _are_unmixed(probabilities, labels) * _are_typical(probabilities, labels)
+    moved = probabilities.posterior * (allowed * (1 - identity))[labels]
+    return moved + identity[labels] * (1 - moved.sum(1, keepdims=True))
 
-    When each of two regions holds many labels of the other class, a 40% swap cannot be told from
-    a 60% swap. Correcting towards the majority could then complete the attack.
+
+def _are_unmixed(probabilities: ClassProbabilities, labels: Ints) -> Floats:
+    """Return 0 for each pair of heavily mixed classes, and up to 1 for the others.
+
+    When the regions around two means each hold many labels of the other class, a 40% swap cannot
+    be told from a 60% swap. Correcting towards the majority could then complete the attack.
     """
     identity = np.eye(probabilities.prior.shape[1])
-    counts = identity[probabilities.regions].T @ identity[labels] + identity + BASE_COUNT
+    counts = identity[probabilities.cosines.argmax(1)].T @ identity[labels] + identity + BASE_COUNT
     mixing = counts / (counts + counts.diagonal()[:, None])
-    allowed = np.interp(np.minimum(mixing, mixing.T), (LOW_MIXING, HIGH_MIXING), (1, 0)) * (
-        1 - identity
-    )
-    moved = probabilities.posterior * allowed[labels]
-    return moved + identity[labels] * (1 - moved.sum(1, keepdims=True))
+    return np.interp(np.minimum(mixing, mixing.T), (LOW_MIXING, HIGH_MIXING), (1, 0))
+
+
+def _are_typical(probabilities: ClassProbabilities, labels: Ints) -> Floats:
+    """Return, by label and new class, from 0 to 1, whether the nodes to move are like its members.
+
+    A class can have a part that is nearer to another class's mean than to its own. Flipped members
+    of that other class would be as near to it as the rest, and such a part is not.
+    """
+    identity = np.eye(probabilities.prior.shape[1])
+    given, likeliest = identity[labels].T, identity[probabilities.posterior.argmax(1)]
+    counts = given @ likeliest
+    means = given @ (likeliest * probabilities.cosines) / counts.clip(1)
+    gaps = (1 - means / means.diagonal().clip(1e-3)) * counts / (counts + 1)
+    return np.interp(gaps, (LOW_GAP, HIGH_GAP), (1, 0))
