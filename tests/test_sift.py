@@ -81,7 +81,7 @@ def test_a_small_swap_is_corrected_and_an_even_one_is_left_alone(rng):
         assert (correct(points, swapped, 3) == (labels if is_corrected else swapped)).mean() > 0.95
 
 
-@pytest.mark.parametrize(("cosine", "becomes"), [(0.8, 1), (0.5, 0)])
+@pytest.mark.parametrize(("cosine", "becomes"), [(0.8, 1), (0.4, 0)])
 def test_labels_move_only_to_a_class_whose_members_they_resemble(cosine, becomes):
     labels, believed = np.repeat([0, 1, 0], 10), np.eye(2)[np.repeat([0, 1, 1], 10)]
     cosines = np.repeat([[0.8, 0], [0, 0.8], [0.3, cosine]], 10, axis=0)

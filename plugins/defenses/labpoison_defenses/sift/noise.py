@@ -21,7 +21,7 @@ from labpoison_defenses.embedding import left_out_cosines
 SHARPNESS, SHARPNESS_STD, BIAS_STD = 8.0, 4.0, 2.5  # Gaussian priors on κ and b.
 DIAGONAL_COUNT, BASE_COUNT = 6.0, 0.1  # Pseudo-counts on the diagonal of T, and everywhere.
 LOW_MIXING, HIGH_MIXING = 0.2, 0.3  # Fractions of labels in the other class's region.
-LOW_GAP, HIGH_GAP = 0.08, 0.2  # How much less like a class some nodes are than its members.
+LOW_GAP, HIGH_GAP = 0.15, 0.3  # How much less like a class some nodes are than its members.
 TINY = 1e-300
 
 
