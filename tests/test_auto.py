@@ -26,6 +26,7 @@ from labpoison_core import (
     tuned,
 )
 from labpoison_core.contracts import Metric
+from labpoison_linear import MaxError
 
 
 class Brief(Auto):
@@ -123,17 +124,53 @@ class Late(GCN):
 
 
 @pytest.mark.parametrize(("kind", "patience"), [(GCN, 25), (Late, 100)])
-def test_it_stops_training_sooner_only_where_that_changes_little(rng, kind, patience):
+def test_it_stops_training_sooner_only_where_that_changes_little(kind, patience):
     defense = kind(patience=100, learning_rate=0.05, dropout=0, weight_decay=0)
-    victim = Victim(view := attack_view(load_dataset("demo"), 200), defense, rng)
+    victim = Victim(
+        view := attack_view(load_dataset("demo"), 200), defense, np.random.default_rng(0)
+    )
     victim.mean(view.train_labels, range(4))
     victim.shorten_training(view.train_labels)
     assert (victim.choices[0].patience, victim.spent) == (patience, 8)
+    again = Victim(view, victim.choices[0], np.random.default_rng(0))
+    assert again.mean(view.train_labels, range(4)) == victim.mean(view.train_labels, range(4))
+
+
+@pytest.mark.parametrize("classes", [1, 3])
+def test_fits_that_agree_only_by_predicting_one_class_are_not_repeatable(small, rng, classes):
+    class Fixed(Defense):
+        name, validates = "fixed", False
+
+        def fit(self, view, rng):
+            return Predictions(small.labels % classes)
+
+    view = attack_view(small)
+    assert Victim(view, Fixed(), rng).is_repeatable(view.train_labels) == (classes > 1)
+
+
+def test_it_keeps_the_poison_of_max_error_where_none_is_clearly_stronger(small):
+    class Indifferent(Defense):
+        name = "indifferent"
+
+        def fit(self, view, rng):
+            return Predictions(small.labels)
+
+    found = propose(attack_view(small), Indifferent(), attack=Brief)
+    rival = propose(attack_view(small), None, attack=MaxError)
+    assert found.details["winner"] == "max-error"
+    np.testing.assert_array_equal([found.nodes, found.labels], [rival.nodes, rival.labels])
+
+
+def test_kept_candidates_do_not_change_the_poison(small):
+    view, victim = attack_view(small), resolve("defense", "label-propagation")
+    first, second = (propose(view, victim, 5, Brief) for _ in range(2))
+    assert first.details == second.details
+    np.testing.assert_array_equal(first.nodes, second.nodes)
 
 
 def test_the_imitation_predicts_the_victims_scores_better_than_the_usual_surrogate(rng):
     view = attack_view(load_dataset("demo:nodes=400,classes=3,features=30"), 60)
-    maker = candidates_for(view, 12, 0)
+    maker = candidates_for(view, 12, rng)
     poisons = [x.labels for family in maker.families for x in family]
     victim = Victim(view, resolve("defense", "label-propagation"), rng)
     for draw, labels in enumerate(poisons[::2]):

@@ -99,6 +99,13 @@ def test_greedy_labellings_are_feasible_starts_of_the_milp(seed, fixed):
     assert program.offset + program.costs @ program.start == correct
 
 
+@given(st.integers(0, 9999))
+def test_the_greedy_search_is_the_same_however_small_the_scores_are(seed):
+    weights, truth, constraints = random_problem(seed, False)
+    small, tiny = (list(greedy_labelings(weights / 2**x, truth, constraints)) for x in (8, 20))
+    np.testing.assert_array_equal(small, tiny)
+
+
 def test_the_greedy_search_beats_the_closed_form_and_the_milp_keeps_its_lead(rng):
     view = attack_view(load_dataset("demo"))
     ridge, one_hot = SGC()._surrogate(view.for_training()), np.eye(view.num_classes)

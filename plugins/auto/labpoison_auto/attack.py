@@ -15,8 +15,9 @@ class Auto(Attack):
     """Adapt to any defence: try many poisons on it, and improve the strongest.
 
     It needs only the victim's ``fit`` and ``predict``, and has no settings. It fits the victim
-    at most 80 times, or 400 times if the predictions depend on no fold or seed. The row's
-    ``details`` name the ``winner``.
+    at most 80 times, or 400 times if the predictions depend on no fold or seed. It keeps the
+    poison of ``max-error`` unless another is clearly stronger. The row's ``details`` name the
+    ``winner``.
 
     Examples
     --------

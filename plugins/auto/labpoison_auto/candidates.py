@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -53,11 +54,12 @@ def harms(surrogate: SurrogateAccuracy, labels: Ints, sharpness: float) -> Float
 
 
 class Candidates:
-    """Makes poisons of at most `flips` flips."""
+    """Makes poisons of at most `flips` flips. The `default` is what `max-error` makes of `rng`."""
 
     def __init__(self, view: AttackerView, flips: int, rng: Generator) -> None:
         self.view, self.clean, self.flips = view, view.train_labels, flips
         self.surrogate = MaxError().surrogate(view, rng)
+        ranked = MaxError().ranked(self.surrogate, view, flips, rng).numpy()
         self.is_wrong = self.clean[:, None] != np.arange(view.num_classes)
         self.classes = leading_classes(view, PAIRED_CLASSES)
         self.points = _embedding(view.graph, view.num_classes)
@@ -67,7 +69,8 @@ class Candidates:
         self.is_harmful = harm > 0
         self.harm = np.maximum(harm, 1e-3 * np.abs(harm).mean() + 1e-30) * self.is_wrong
         self.filling = self._best_flips(1.0)
-        attacks = [*self.optimized(self.surrogate, "max-error"), *self._of_attacks(rng)]
+        attacks = [*(self.of_labels(MaxError.name, x) for x in ranked), *self._of_attacks(rng)]
+        self.default = attacks[0]
         families = [
             attacks,
             [self.made("plausible flips", *self._best_flips(x)) for x in (0.25, 0.5, 1, 2)],
@@ -161,13 +164,17 @@ class Candidates:
         ]
 
 
-def candidates_for(view: AttackerView, flips: int, seed: int) -> Candidates:
-    """Return the candidates. The latest are kept, since all the victims of a split share them."""
+def candidates_for(view: AttackerView, flips: int, rng: Generator) -> Candidates:
+    """Return the candidates. The latest are kept, since all the victims of a split share them.
+
+    `rng` is left as it was, so what follows does not depend on whether they were kept.
+    """
     labels = view.train_nodes, view.train_labels, view.test_nodes, view.test_labels
-    if (key := (view.graph, view.metric, digest([*labels, flips, seed]))) not in _recent:
+    state = int(deepcopy(rng).integers(2**62))
+    if (key := (view.graph, view.metric, digest([*labels, flips, state]))) not in _recent:
         if len(_recent) >= KEPT:
             del _recent[next(iter(_recent))]
-        _recent[key] = Candidates(replace(view, victim=None), flips, np.random.default_rng(seed))
+        _recent[key] = Candidates(replace(view, victim=None), flips, deepcopy(rng))
     return _recent[key]
 
 

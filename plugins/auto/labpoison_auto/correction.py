@@ -1,5 +1,6 @@
 """Estimate a noisy victim's mean score from a few fits, with a surrogate's help."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
@@ -40,6 +41,16 @@ class Corrected:
         # An error that is far beyond the noise counts almost in full.
         share = max(count / (count + self.weight), 1 - 2 * self.noise / (count * error**2 + 1e-12))
         return self._expect(labels) + self.bias + share * error
+
+    def is_clearly_lower(self, labels: Ints, rival: Ints) -> bool:
+        """Return whether the fits alone put `labels` over a standard error below `rival`."""
+        means, variance = [], 0.0
+        for each in (labels, rival):
+            if not (draws := self.victim.draws_of(each)):
+                return False
+            means.append(self._expect(each) + fmean(self._error(each, draw) for draw in draws))
+            variance += self.noise / len(draws)
+        return means[1] - means[0] > math.sqrt(variance)
 
     def _expect(self, labels: Ints) -> float:
         if (key := labels.tobytes()) not in self._expected:

@@ -8,7 +8,8 @@ class Effort:
     """The most `fits` of a victim, or `repeatable_fits` of one without noise.
 
     A search that `is_brief` neither imitates the victim nor tests a shorter training, since those
-    would take most of its time.
+    would take most of its time. It is meant to run beside `max-error`, so it does not fall back on
+    that attack's poison.
     """
 
     fits: int

@@ -36,14 +36,14 @@ class Found:
 def find_poison(
     view: AttackerView, defense: Defense, flips: int, rng: Generator, effort: Effort
 ) -> Found:
-    maker, fits = candidates_for(view, flips, int(rng.integers(2**62))), effort.fits
+    maker, fits = candidates_for(view, flips, rng), effort.fits
     victim = Victim(view, defense, rng, max(1, effort.repeatable_fits // FITS_PER_VARIANT))
-    first, variants = maker.families[0][0], range(victim.variants)
+    first, variants = maker.default, range(victim.variants)
     victim.tune(first.labels, round(TUNING * fits), rng)
     if victim.is_repeatable(first.labels):
         search = Search(victim, maker, effort.repeatable_fits, rng)
         variants = variants if victim.training_view(first.labels, 0).prepared else range(1)
-        tried = search.screen([], itertools.repeat(0))
+        tried = search.screen([first], itertools.repeat(0))
         tried += [] if effort.is_brief else search.imitate(victim)
         best = search.finish_without_noise(tried, variants)
         return Found(best, search.estimate(best), victim.spent)
@@ -51,12 +51,12 @@ def find_poison(
     victim.mean(first.labels, range(max(1, round(REPEATING * fits))))
     if not effort.is_brief:
         victim.shorten_training(first.labels)
-    search, tried = Search(victim, maker, fits, rng), []
+    search, tried = Search(victim, maker, fits, rng), [first]
     if isinstance(defense, Filtered):
         judge = FilterAlone(victim, defense, maker.surrogate)
         alone = Search(judge, maker, effort.repeatable_fits, rng)
         passed = alone.screen([], itertools.repeat(0))
-        tried = [alone.finish_without_noise(passed, variants), *passed[: fits // 25]]
+        tried += [alone.finish_without_noise(passed, variants), *passed[: fits // 25]]
     draws = itertools.count(fits)
     tried = search.screen(tried, draws)
     if not victim.observations:
@@ -64,6 +64,10 @@ def find_poison(
     tried = tried if effort.is_brief else search.imitate(victim) + tried
     search.mean = Corrected(victim, search.surrogate).mean
     best = search.finish_with_noise(tried, draws)
+    # Among poisons that are about as strong, the lowest estimate is mostly the luckiest.
+    if not effort.is_brief:
+        is_better = Corrected(victim, search.surrogate).is_clearly_lower(best.labels, first.labels)
+        best = best if is_better else first
     return Found(best, search.estimate(best), victim.spent)
 
 

@@ -112,15 +112,19 @@ class Victim(Judge):
         It does not where a method takes effect late, as after a warm-up.
         """
         brief, draws = [_less_patient(x) for x in self.choices], self.draws_of(labels)
-        if not (shorter := [x for x in brief if x]) or len(shorter) < len(brief):
+        if len(shorter := [x for x in brief if x]) < len(brief):
             return
         self.spent += len(draws)
-        score = fmean(self._test(shorter, labels, draw)[0] for draw in draws)
-        if abs(score - self.mean(labels, draws)) < SAME_SCORE:
+        tests = {draw: self._test(shorter, labels, draw) for draw in draws}
+        if abs(fmean(x for x, _ in tests.values()) - self.mean(labels, draws)) < SAME_SCORE:
             self.choices = shorter
+            for draw, test in tests.items():  # These are the ones that compare with later fits.
+                self.scores[labels.tobytes()][draw] = self._observe(labels, draw, *test)
 
     def _measure(self, labels: Ints, draw: int) -> float:
-        score, seen = self._test(self.choices, labels, draw)
+        return self._observe(labels, draw, *self._test(self.choices, labels, draw))
+
+    def _observe(self, labels: Ints, draw: int, score: float, seen: Observation | None) -> float:
         if seen:
             self.observations[labels.tobytes(), draw] = seen
         return score

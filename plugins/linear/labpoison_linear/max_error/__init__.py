@@ -13,6 +13,8 @@ from labpoison_core.arrays import Ints
 from labpoison_linear.attacks import MAX_KERNEL_ENTRIES
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from labpoison_linear.max_error.surrogate import SurrogateAccuracy
 
 FEW_LABELS = 1000  # With more, the surrogate works in feature space, and no GCN is fitted.
@@ -54,18 +56,24 @@ class MaxError(Attack):
     trust: NonNegative = 0.5
 
     def propose(self, view: AttackerView, flips: int, rng: Generator) -> Flips:
+        surrogate = self.surrogate(view, rng)
+        best = self.ranked(surrogate, view, flips, rng)[:1]
+        details = {"surrogate_accuracy": float(surrogate.of_labels(best))}
+        return replace(view.flips_to(best[0].numpy()), details=details)
+
+    def ranked(
+        self, surrogate: SurrogateAccuracy, view: AttackerView, flips: int, rng: Generator
+    ) -> Tensor:
+        """Return a few poisoned labellings, one per row, with the strongest first."""
         from labpoison_linear.max_error.search import find_candidates
 
-        surrogate = self.surrogate(view, rng)
         candidates = find_candidates(surrogate, view, flips)
-        estimates = scores = surrogate.of_labels(candidates).numpy()
+        scores = surrogate.of_labels(candidates).numpy()
         if self.trust and is_small(view) and len(candidates) > 1:
             seeds = rng.integers(2**62, size=len(TRIAL_GCNS))
             gcn_accuracies = [_gcn_accuracy(view, labels, seeds) for labels in candidates.numpy()]
-            scores = estimates + self.trust * np.array(gcn_accuracies)
-        best = scores.argmin()
-        details = {"surrogate_accuracy": float(estimates[best])}
-        return replace(view.flips_to(candidates[best].numpy()), details=details)
+            scores = scores + self.trust * np.array(gcn_accuracies)
+        return candidates[scores.argsort(stable=True)]
 
     def surrogate(self, view: AttackerView, rng: Generator) -> SurrogateAccuracy:
         """Return the surrogate's score as a function of the labels."""
