@@ -18,7 +18,7 @@ from labpoison_core.arrays import Floats, Ints
 from labpoison_core.hashing import digest
 from labpoison_defenses.embedding import embed, left_out_cosines
 from labpoison_linear import MaxError, NTKBin, SGCBin, SGCGreedy
-from labpoison_linear.max_error.search import find_candidates, flip_effects, leading_classes
+from labpoison_linear.max_error.search import flip_effects, leading_classes
 from labpoison_linear.max_error.surrogate import SurrogateAccuracy
 
 ATTACKS: tuple[Attack, ...] = (SGCBin(), LafAK(), SGCGreedy(), NTKBin())
@@ -59,7 +59,7 @@ class Candidates:
     def __init__(self, view: AttackerView, flips: int, rng: Generator) -> None:
         self.view, self.clean, self.flips = view, view.train_labels, flips
         self.surrogate = MaxError().surrogate(view, rng)
-        ranked = MaxError().ranked(self.surrogate, view, flips, rng).numpy()
+        best, *others = MaxError().ranked(self.surrogate, view, flips, rng).numpy()
         self.is_wrong = self.clean[:, None] != np.arange(view.num_classes)
         self.classes = leading_classes(view, PAIRED_CLASSES)
         self.points = _embedding(view.graph, view.num_classes)
@@ -69,10 +69,10 @@ class Candidates:
         self.is_harmful = harm > 0
         self.harm = np.maximum(harm, 1e-3 * np.abs(harm).mean() + 1e-30) * self.is_wrong
         self.filling = self._best_flips(1.0)
-        attacks = [*(self.of_labels(MaxError.name, x) for x in ranked), *self._of_attacks(rng)]
-        self.default = attacks[0]
+        self.default = self.of_labels(MaxError.name, best)
+        runners_up = [self.of_labels("a runner-up of max-error", labels) for labels in others]
         families = [
-            attacks,
+            [self.default, *runners_up, *self._of_attacks(rng)],
             [self.made("plausible flips", *self._best_flips(x)) for x in (0.25, 0.5, 1, 2)],
         ]
         for power in POWERS:
@@ -94,10 +94,6 @@ class Candidates:
         rows = np.flatnonzero(labels != self.clean)
         rows = rows[np.argsort(-self.harm[rows, labels[rows]], kind="stable")]
         return self.made(name, rows, labels[rows])
-
-    def optimized(self, surrogate: SurrogateAccuracy, name: str) -> list[Candidate]:
-        found = find_candidates(surrogate, self.view, self.flips).numpy()
-        return [self.of_labels(name, labels) for labels in found]
 
     def joined(self, first: Candidate, second: Candidate) -> Candidate:
         """Spend on `second` what `first` spends on filling."""

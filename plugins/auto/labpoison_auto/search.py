@@ -16,6 +16,7 @@ from labpoison_auto.victim import FilterAlone, Judge, Victim
 from labpoison_core import AttackerView, Defense, DivergedError
 from labpoison_core.arrays import Ints
 from labpoison_core.contracts import Filtered
+from labpoison_linear.max_error.search import find_candidates
 from labpoison_linear.max_error.surrogate import KernelAccuracy
 
 # Shares of the fits. What is left goes to a last round or, without noise, to the local moves.
@@ -114,7 +115,8 @@ class Search:
         if not isinstance(maker.surrogate, KernelAccuracy):  # A kernel would be too large.
             return []
         self.surrogate = Imitation(maker.view, maker.surrogate.kernel, maker.points, seen, self.rng)
-        return self.maker.optimized(self.surrogate, "max-error on an imitation of the victim")
+        found = find_candidates(self.surrogate, maker.view, maker.flips).numpy()
+        return [maker.of_labels("max-error on an imitation of the victim", x) for x in found]
 
     def finish_without_noise(self, tried: list[Candidate], draws: Sequence[int]) -> Candidate:
         tried = sorted(tried, key=lambda x: self.mean(x.labels, [0]))[: 1 + self.fits // 50]
